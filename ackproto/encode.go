@@ -1,0 +1,125 @@
+package ackproto
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The functions here append the gateway's messages to a buffer. A topic must
+// have passed CheckTopic, except where a function says otherwise.
+
+// EventsEnd closes the message that AppendEventsStart opens.
+const EventsEnd = "]}"
+
+// MaxEventsMessage bounds an events message, unless one event is larger.
+const MaxEventsMessage = 128 << 10
+
+// Heartbeat is the message that a quiet socket receives.
+const Heartbeat = `{"op":"heartbeat"}`
+
+// AppendEventsStart opens an events message. Encoded events follow, separated
+// by commas.
+func AppendEventsStart(dst []byte, topic string) []byte {
+	return append(appendStart(dst, OpEvents, topic), `,"events":[`...)
+}
+
+// AppendSubscribed appends the answer to a subscribe.
+func AppendSubscribed(dst []byte, topic string, policy Policy, start Position) []byte {
+	dst = appendText(appendStart(dst, OpSubscribed, topic), "policy", string(policy))
+	return append(appendNumber(appendText(dst, "epoch", start.Epoch), "seq", start.Seq), '}')
+}
+
+// AppendAckRequest appends a request to ack the event seq.
+func AppendAckRequest(dst []byte, topic string, seq uint64) []byte {
+	return append(appendNumber(appendStart(dst, OpAckRequest, topic), "seq", seq), '}')
+}
+
+// AppendSynced appends the mark that ends a snapshot or replay.
+func AppendSynced(dst []byte, topic string) []byte {
+	return append(appendStart(dst, OpSynced, topic), '}')
+}
+
+// AppendGap appends a gap message.
+func AppendGap(dst []byte, topic string, gap Gap) []byte {
+	dst = appendText(appendStart(dst, OpGap, topic), "reason", gap.Reason)
+	if gap.Missed > 0 {
+		dst = appendNumber(dst, "missed", gap.Missed)
+	}
+	if gap.Epoch != "" {
+		dst = appendNumber(appendText(dst, "epoch", gap.Epoch), "seq", gap.Seq)
+	}
+	return append(dst, '}')
+}
+
+// AppendNotice appends a notice message.
+func AppendNotice(dst []byte, topic string, notice Notice) []byte {
+	dst = appendText(appendStart(dst, OpNotice, topic), "kind", notice.Kind)
+	if notice.Feed != "" {
+		dst = appendText(dst, "feed", notice.Feed)
+	}
+	return append(appendText(appendText(dst, "state", notice.State), "message", notice.Message), '}')
+}
+
+// AppendUnsubscribed appends the last message of a subscription.
+func AppendUnsubscribed(dst []byte, topic, reason string) []byte {
+	return append(appendText(appendStart(dst, OpUnsubscribed, topic), "reason", reason), '}')
+}
+
+// AppendPublished appends the answer to the publish with the given id, which
+// is JSON or empty.
+func AppendPublished(dst, id []byte, receipt Receipt) []byte {
+	dst = appendText(appendID(append(dst, `{"op":"published"`...), id), "epoch", receipt.Epoch)
+	dst = appendNumber(appendNumber(dst, "first", receipt.First), "last", receipt.Last)
+	if receipt.Duplicate {
+		dst = append(dst, `,"duplicate":true`...)
+	}
+	return append(dst, '}')
+}
+
+// AppendError appends a refusal. The topic may be any text; it and the id may
+// be empty.
+func AppendError(dst, id []byte, topic string, refusal *Error) []byte {
+	dst = appendID(append(dst, `{"op":"error"`...), id)
+	dst = appendText(appendText(dst, "code", string(refusal.Code)), "message", refusal.Message)
+	if topic != "" {
+		dst = appendText(dst, "topic", topic[:min(len(topic), 2*MaxName)])
+	}
+	return append(dst, '}')
+}
+
+// AppendAuthenticated appends the answer to an auth. expiresAt is in Unix
+// milliseconds, or 0 for never.
+func AppendAuthenticated(dst []byte, expiresAt int64) []byte {
+	dst = append(dst, `{"op":"authenticated"`...)
+	if expiresAt > 0 {
+		dst = appendNumber(dst, "expires_at", uint64(expiresAt))
+	}
+	return append(dst, '}')
+}
+
+func appendStart(dst []byte, op Op, topic string) []byte {
+	dst = append(append(dst, `{"op":"`...), op...)
+	return append(append(append(dst, `","topic":"`...), topic...), '"')
+}
+
+func appendID(dst, id []byte) []byte {
+	if len(id) == 0 {
+		return dst
+	}
+	return append(appendName(dst, "id"), id...)
+}
+
+func appendText(dst []byte, name, text string) []byte {
+	// The only error is invalid UTF-8, which has been replaced by then.
+	dst, _ = jsontext.AppendQuote(appendName(dst, name), text)
+	return dst
+}
+
+func appendNumber(dst []byte, name string, number uint64) []byte {
+	return strconv.AppendUint(appendName(dst, name), number, 10)
+}
+
+func appendName(dst []byte, name string) []byte {
+	return append(append(append(dst, `,"`...), name...), `":`...)
+}

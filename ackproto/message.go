@@ -1,0 +1,151 @@
+package ackproto
+
+import "encoding/json"
+
+// An Op names the kind of a message.
+type Op string
+
+// Ops that a client sends.
+const (
+	OpAuth        Op = "auth"
+	OpSubscribe   Op = "subscribe"
+	OpUnsubscribe Op = "unsubscribe"
+	OpAck         Op = "ack"
+	OpPublish     Op = "publish"
+)
+
+// Ops that the gateway sends.
+const (
+	OpAuthenticated Op = "authenticated"
+	OpSubscribed    Op = "subscribed"
+	OpEvents        Op = "events"
+	OpAckRequest    Op = "ack_request"
+	OpSynced        Op = "synced"
+	OpGap           Op = "gap"
+	OpNotice        Op = "notice"
+	OpPublished     Op = "published"
+	OpUnsubscribed  Op = "unsubscribed"
+	OpError         Op = "error"
+	OpHeartbeat     Op = "heartbeat"
+)
+
+// A Policy says what happens when a reader's queue is full.
+type Policy string
+
+const (
+	// Wait holds the topic's publishers until the reader makes room.
+	Wait Policy = "wait"
+	// Latest skips what a newer event has made stale.
+	Latest Policy = "latest"
+	// Disconnect closes the reader's socket; it can resume from the log.
+	Disconnect Policy = "disconnect"
+)
+
+// Reasons of a gap.
+const (
+	// GapSkipped means that Latest dropped Missed events.
+	GapSkipped = "skipped"
+	// GapExpired means that Missed events are no longer retained.
+	GapExpired = "expired"
+	// GapReset means that the position cannot be continued. What is retained
+	// follows, and then a synced message.
+	GapReset = "reset"
+)
+
+// Reasons of an unsubscribed message.
+const (
+	UnsubscribedRequested = "requested"
+	UnsubscribedReplaced  = "replaced"
+	UnsubscribedForbidden = "forbidden"
+)
+
+// A Position is a place in a topic's history: just after event Seq of Epoch.
+type Position struct {
+	Epoch string `json:"epoch,omitempty"`
+	Seq   uint64 `json:"seq"`
+}
+
+// A Receipt tells a publisher the numbers that its events were given.
+type Receipt struct {
+	Epoch string `json:"epoch"`
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+	// Duplicate is set when an earlier request with the same idempotency key
+	// did the publishing.
+	Duplicate bool `json:"duplicate,omitempty"`
+}
+
+// A Gap announces a hole in what a reader receives. Epoch and Seq, where Epoch
+// is set, are the position after the hole.
+type Gap struct {
+	Reason string `json:"reason"`
+	Missed uint64 `json:"missed,omitzero"`
+	Epoch  string `json:"epoch,omitempty"`
+	Seq    uint64 `json:"seq"`
+}
+
+// Kinds of notice.
+const (
+	NoticeFeed  = "feed"
+	NoticeStore = "store"
+)
+
+// States in a notice of kind NoticeStore.
+const (
+	StoreAvailable   = "available"
+	StoreUnavailable = "unavailable"
+)
+
+// A Notice reports the health of something that a topic depends on. Kind and
+// Feed together name its source.
+type Notice struct {
+	Kind    string `json:"kind"`
+	Feed    string `json:"feed,omitempty"`
+	State   string `json:"state"`
+	Message string `json:"message,omitempty"`
+}
+
+// A ClientMessage is any message from a client. Op says which fields apply.
+type ClientMessage struct {
+	Op    Op     `json:"op"`
+	Topic string `json:"topic,omitempty"`
+
+	Token string `json:"token,omitempty"` // auth
+
+	Since    *Position `json:"since,omitempty"`    // subscribe
+	Consumer string    `json:"consumer,omitempty"` // subscribe
+	Ack      *bool     `json:"ack,omitempty"`      // subscribe; true when absent
+
+	Seq uint64 `json:"seq,omitzero"` // ack
+
+	ID             json.RawMessage `json:"id,omitempty"`              // publish; echoed in the answer
+	IdempotencyKey string          `json:"idempotency_key,omitempty"` // publish
+	Events         []Event         `json:"events,omitempty"`          // publish
+}
+
+// A ServerMessage can hold any message from the gateway. Op says which fields
+// apply.
+type ServerMessage struct {
+	Op     Op      `json:"op"`
+	Topic  string  `json:"topic"`
+	Events []Event `json:"events"`
+
+	Policy Policy `json:"policy"` // subscribed
+	Epoch  string `json:"epoch"`  // subscribed, gap, published
+	Seq    uint64 `json:"seq"`    // subscribed, gap, ack_request
+	Reason string `json:"reason"` // gap, unsubscribed
+	Missed uint64 `json:"missed"` // gap
+
+	Kind    string `json:"kind"`    // notice
+	Feed    string `json:"feed"`    // notice
+	State   string `json:"state"`   // notice
+	Message string `json:"message"` // notice, error
+
+	ID        json.RawMessage `json:"id"`        // published, error
+	First     uint64          `json:"first"`     // published
+	Last      uint64          `json:"last"`      // published
+	Duplicate bool            `json:"duplicate"` // published
+	Code      Code            `json:"code"`      // error
+
+	ExpiresAt int64 `json:"expires_at"` // authenticated; 0 for never
+}

@@ -1,0 +1,201 @@
+package ackproto
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Limits that every event obeys.
+const (
+	// MaxKey is the longest key or idempotency key, in bytes.
+	MaxKey = 1024
+	// MaxDepth is how deeply data may nest.
+	MaxDepth = 128
+)
+
+// ParseEvents reads the body of a publish: one event, an array of events or
+// JSON Lines. It returns all of them or an *Error that names the cause and the
+// line. Each event's Data is compact, and may share memory with body.
+func ParseEvents(body []byte) ([]Event, error) {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	events, err := parseBody(body)
+	if syntax, ok := errors.AsType[*SyntaxError](err); ok {
+		return nil, Errorf(BadRequest, "line %d: %v", syntax.Line, syntax.Err)
+	}
+	return events, err
+}
+
+func parseBody(body []byte) ([]Event, error) {
+	if err := checkUTF8(body); err != nil {
+		return nil, err
+	}
+	s := newScanner(body)
+	defer s.release()
+	list := eventList{text: body}
+	for list.refusal == nil {
+		var err error
+		if s.dec.PeekKind() == '[' {
+			err = list.readArray(s)
+		} else {
+			err = list.readOne(s)
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, malformed(body, err)
+		}
+	}
+	return list.result()
+}
+
+// An eventList collects events, and the first reason to refuse them. Its
+// methods return only errors of syntax.
+type eventList struct {
+	text    []byte
+	events  []Event
+	refusal error
+}
+
+func (l *eventList) result() ([]Event, error) {
+	if l.refusal != nil {
+		return nil, l.refusal
+	}
+	if len(l.events) == 0 {
+		return nil, Errorf(BadRequest, `no events: send at least one, such as {"data":"hello"}`)
+	}
+	return l.events, nil
+}
+
+func (l *eventList) readArray(s *scanner) error {
+	return s.items(']', func() error {
+		if l.refusal != nil {
+			return s.dec.SkipValue()
+		}
+		return l.readOne(s)
+	})
+}
+
+func (l *eventList) readOne(s *scanner) error {
+	var raw rawEvent
+	if err := raw.read(s); err != nil {
+		return err
+	}
+	event, refusal := raw.event()
+	if refusal != nil {
+		line := lineAt(l.text, int(s.dec.InputOffset()))
+		refusal.Message = fmt.Sprintf("event %d (line %d): %s", len(l.events)+1, line, refusal.Message)
+		l.refusal = refusal
+		return nil
+	}
+	l.events = append(l.events, event)
+	return nil
+}
+
+// A rawEvent holds the members of an event as they were written.
+type rawEvent struct {
+	key, data, delete jsontext.Value
+	isObject          bool
+}
+
+func (r *rawEvent) read(s *scanner) error {
+	if r.isObject = s.dec.PeekKind() == '{'; !r.isObject {
+		return s.dec.SkipValue()
+	}
+	return s.members(func(name []byte) error {
+		value, err := s.dec.ReadValue()
+		switch string(name) {
+		case "key":
+			r.key = value
+		case "data":
+			r.data = value
+		case "delete":
+			r.delete = value
+		}
+		return err
+	})
+}
+
+func (r *rawEvent) event() (Event, *Error) {
+	refuse := func(message string) (Event, *Error) { return Event{}, &Error{BadRequest, message} }
+	if !r.isObject {
+		return refuse(`an event is an object, such as {"data":"hello"}`)
+	}
+	key, refusal := parseKey(r.key)
+	if refusal != nil {
+		return Event{}, refusal
+	}
+	switch r.delete.Kind() {
+	case 't':
+		if key == "" {
+			return refuse(`a delete needs a "key"`)
+		}
+		return Event{Key: key, Delete: true}, nil
+	case 0, 'f', 'n':
+	default:
+		return refuse(`"delete" must be true or false`)
+	}
+	if r.data == nil {
+		return refuse(`"data" is missing: wrap the value as {"data":...}`)
+	}
+	if tooDeep(r.data) {
+		return Event{}, &Error{TooBig, fmt.Sprintf(`"data" nests deeper than %d levels`, MaxDepth)}
+	}
+	return Event{Key: key, Data: compact(r.data)}, nil
+}
+
+func parseKey(value jsontext.Value) (string, *Error) {
+	key := []byte(value)
+	switch value.Kind() {
+	case 0, 'n':
+		return "", nil
+	case '0':
+	case '"':
+		var err error
+		if key, err = unquote(value); err != nil {
+			return "", &Error{BadRequest, `"key" holds half of a surrogate pair`}
+		}
+	default:
+		return "", &Error{BadRequest, `"key" must be a string or a number`}
+	}
+	if len(key) == 0 {
+		return "", &Error{BadRequest, `"key" is empty: leave it out for an event without one`}
+	}
+	if len(key) > MaxKey {
+		return "", &Error{TooBig, fmt.Sprintf(`"key" has %d bytes; the limit is %d`, len(key), MaxKey)}
+	}
+	return string(key), nil
+}
+
+func tooDeep(value []byte) bool {
+	if len(value) <= 2*MaxDepth || bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= MaxDepth {
+		return false
+	}
+	s := newScanner(value)
+	defer s.release()
+	for s.dec.StackDepth() <= MaxDepth {
+		if _, err := s.dec.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// compact drops the white space between tokens and changes nothing else.
+func compact(value jsontext.Value) []byte {
+	if kind := value.Kind(); kind != '{' && kind != '[' {
+		return value
+	}
+	for _, space := range []byte(" \n\t\r") {
+		if bytes.IndexByte(value, space) >= 0 {
+			value = value.Clone()
+			_ = value.Compact() // the value has been read, so it is valid
+			break
+		}
+	}
+	return value
+}
