@@ -1,0 +1,90 @@
+/**
+ * @typedef {object} Controls
+ * @property {(dx: number, dy: number) => void} pan
+ * @property {(levels: number, x?: number, y?: number) => void} zoom
+ * @property {() => void} fit
+ * @property {(x: number, y: number) => void} tap
+ */
+
+const TAP_SLOP = 6;
+const KEY_STEP = 80;
+
+/**
+ * Turns mouse, touch and keyboard input on an element into movements of the map.
+ *
+ * @param {HTMLElement} surface
+ * @param {Controls} controls
+ */
+export function listenForGestures(surface, controls) {
+  listenForPointers(surface, controls);
+  surface.addEventListener("dblclick", (event) => controls.zoom(1, event.offsetX, event.offsetY));
+  surface.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30);
+      // A pinch on a trackpad arrives as small wheel steps with Ctrl held.
+      controls.zoom(-pixels / (event.ctrlKey ? 80 : 250), event.offsetX, event.offsetY);
+    },
+    { passive: false },
+  );
+
+  /** @type {Record<string, (() => void) | undefined>} */
+  const keys = {
+    ArrowLeft: () => controls.pan(KEY_STEP, 0),
+    ArrowRight: () => controls.pan(-KEY_STEP, 0),
+    ArrowUp: () => controls.pan(0, KEY_STEP),
+    ArrowDown: () => controls.pan(0, -KEY_STEP),
+    "+": () => controls.zoom(1),
+    "=": () => controls.zoom(1),
+    "-": () => controls.zoom(-1),
+    f: controls.fit,
+    F: controls.fit,
+  };
+  surface.addEventListener("keydown", (event) => {
+    const action = keys[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  });
+}
+
+/**
+ * One pointer drags or taps; two also pinch.
+ *
+ * @param {HTMLElement} surface
+ * @param {Controls} controls
+ */
+function listenForPointers(surface, controls) {
+  /** @type {Map<number, {x: number, y: number}>} */
+  const pointers = new Map();
+  let dragging = false;
+
+  const grip = () => {
+    const [a, b = a] = pointers.values();
+    return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, spread: Math.hypot(a.x - b.x, a.y - b.y) };
+  };
+  /** @param {PointerEvent} event */
+  const track = (event) => pointers.set(event.pointerId, { x: event.offsetX, y: event.offsetY });
+
+  surface.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    surface.setPointerCapture(event.pointerId);
+    dragging = track(event).size > 1;
+  });
+  surface.addEventListener("pointermove", (event) => {
+    const last = pointers.get(event.pointerId);
+    if (!last) return;
+    dragging ||= Math.hypot(event.offsetX - last.x, event.offsetY - last.y) > TAP_SLOP;
+    if (!dragging) return;
+    const from = grip();
+    track(event);
+    const to = grip();
+    controls.pan(to.x - from.x, to.y - from.y);
+    if (from.spread && to.spread) controls.zoom(Math.log2(to.spread / from.spread), to.x, to.y);
+  });
+  surface.addEventListener("pointerup", (event) => {
+    if (pointers.delete(event.pointerId) && !dragging) controls.tap(event.offsetX, event.offsetY);
+  });
+  surface.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
+}

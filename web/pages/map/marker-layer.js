@@ -1,0 +1,166 @@
+import { Marker } from "./marker.js";
+import { Sprites } from "./sprites.js";
+
+/** @import { Camera } from "./camera.js" */
+/** @import { Theme } from "./theme.js" */
+
+/** With more markers than this in view, trails would only hide them. */
+const MOST_TRAILS = 1000;
+/** Markers this far outside the view are still drawn, in CSS pixels. */
+const OVERSCAN = 40;
+const TAP_RADIUS = 18;
+
+/** @param {number} inView */
+const markerSize = (inView) => (inView > 5000 ? 9 : inView > MOST_TRAILS ? 12 : 17);
+
+/** The markers, their trails and the selection. */
+export class MarkerLayer {
+  /** @type {Map<string, Marker>} */
+  markers = new Map();
+  /** @type {string | undefined} */
+  selected;
+  /** @type {Set<string> | undefined} While a search is on, the keys that are not dimmed. */
+  highlighted;
+
+  #pen;
+  #camera;
+  /** @type {Sprites | undefined} */
+  #sprites;
+  /** @type {Marker[]} */
+  #inView = [];
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Camera} camera
+   */
+  constructor(pen, camera) {
+    this.#pen = pen;
+    this.#camera = camera;
+  }
+
+  /**
+   * @param {string} key
+   * @param {import("./position.js").Fix} fix
+   * @param {number} color
+   * @param {number} time
+   */
+  place(key, fix, color, time) {
+    let marker = this.markers.get(key);
+    if (marker) marker.moveTo(fix, time);
+    else this.markers.set(key, (marker = new Marker(key, fix, time)));
+    marker.color = color;
+  }
+
+  /**
+   * Returns the key of the marker nearest to a screen point, if one is within a finger's reach.
+   *
+   * @param {number} x
+   * @param {number} y
+   */
+  keyAt(x, y) {
+    const { left, top, scale } = this.#camera;
+    let [key, reach] = [/** @type {string | undefined} */ (undefined), TAP_RADIUS];
+    for (const marker of this.#inView) {
+      const distance = Math.hypot((marker.x - left) * scale - x, (marker.y - top) * scale - y);
+      if (distance <= reach) [key, reach] = [marker.key, distance];
+    }
+    return key;
+  }
+
+  /**
+   * Draws a frame, and reports whether anything is still moving.
+   *
+   * @param {number} time
+   * @param {Theme} theme
+   */
+  draw(time, theme) {
+    const pen = this.#pen;
+    const moving = this.#advance(time);
+    const size = markerSize(this.#inView.length) * devicePixelRatio;
+    if (this.#sprites?.size !== size || this.#sprites.theme !== theme) this.#sprites = new Sprites(size, theme);
+    pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
+
+    const { highlighted } = this;
+    const bright = highlighted ? this.#inView.filter((marker) => highlighted.has(marker.key)) : this.#inView;
+    if (highlighted) this.#stamp(this.#inView, this.#sprites, 0.18);
+    if (bright.length <= MOST_TRAILS) this.#drawTrails(bright, theme);
+    this.#stamp(bright, this.#sprites, 1);
+
+    const selected = this.selected === undefined ? undefined : this.markers.get(this.selected);
+    if (selected) {
+      this.#drawTrails([selected], theme);
+      this.#drawRing(selected, theme);
+      this.#stamp([selected], this.#sprites, 1);
+    }
+    return moving;
+  }
+
+  /** @param {number} time */
+  #advance(time) {
+    const { x, y, width, height, scale } = this.#camera;
+    const reachX = (width / 2 + OVERSCAN) / scale;
+    const reachY = (height / 2 + OVERSCAN) / scale;
+    let moving = false;
+    let count = 0;
+    for (const marker of this.markers.values()) {
+      if (marker.advance(time)) moving = true;
+      if (Math.abs(marker.x - x) < reachX && Math.abs(marker.y - y) < reachY) this.#inView[count++] = marker;
+    }
+    this.#inView.length = count;
+    return moving;
+  }
+
+  /** The camera in device pixels. */
+  get #view() {
+    const { left, top, scale } = this.#camera;
+    return { left, top, scale: scale * devicePixelRatio };
+  }
+
+  /**
+   * @param {Marker[]} markers
+   * @param {Sprites} sprites
+   * @param {number} opacity
+   */
+  #stamp(markers, sprites, opacity) {
+    const { left, top, scale } = this.#view;
+    this.#pen.globalAlpha = opacity;
+    for (const marker of markers) sprites.stamp(this.#pen, marker, (marker.x - left) * scale, (marker.y - top) * scale);
+  }
+
+  /**
+   * @param {Marker[]} markers
+   * @param {Theme} theme
+   */
+  #drawTrails(markers, theme) {
+    const pen = this.#pen;
+    const { left, top, scale } = this.#view;
+    pen.globalAlpha = 0.4;
+    pen.lineWidth = 2.5 * devicePixelRatio;
+    pen.lineJoin = "bevel";
+    for (const { trail, x, y, color } of markers) {
+      if (trail.length === 0) continue;
+      pen.strokeStyle = theme.palette[color];
+      pen.beginPath();
+      for (let i = 0; i < trail.length; i += 2) pen.lineTo((trail[i] - left) * scale, (trail[i + 1] - top) * scale);
+      pen.lineTo((x - left) * scale, (y - top) * scale);
+      pen.stroke();
+    }
+  }
+
+  /**
+   * @param {Marker} marker
+   * @param {Theme} theme
+   */
+  #drawRing({ x, y }, theme) {
+    const pen = this.#pen;
+    const { left, top, scale } = this.#view;
+    pen.globalAlpha = 1;
+    pen.fillStyle = theme.surface;
+    pen.strokeStyle = theme.ink;
+    pen.lineWidth = 2 * devicePixelRatio;
+    pen.beginPath();
+    pen.arc((x - left) * scale, (y - top) * scale, 13 * devicePixelRatio, 0, 2 * Math.PI);
+    pen.fill();
+    pen.stroke();
+  }
+}

@@ -1,0 +1,89 @@
+// Choosing the topic to show.
+
+import { isDenial, request, root } from "../api.js";
+import { el, find, setChildren } from "../dom.js";
+import { askToSignIn, button } from "../shell.js";
+
+const POLL_INTERVAL = 2000;
+const MOST_SUGGESTIONS = 200;
+
+/**
+ * Resolves to the topic that the address names, or else to the `latest` topic with the most keys,
+ * once there is one. Choosing another topic loads the page again.
+ *
+ * @returns {Promise<string>}
+ */
+export async function chooseTopic() {
+  const field = find("#topic", HTMLInputElement);
+  const go = () => field.value.trim() && location.assign(`?${new URLSearchParams({ topic: field.value.trim() })}`);
+  find("#topic-form").onsubmit = (event) => {
+    event.preventDefault();
+    go();
+  };
+  // A suggestion that was picked arrives as a replacement, or as no kind of typing at all.
+  field.oninput = (event) => (!event.inputType || event.inputType === "insertReplacementText") && go();
+  // A browser suggests only what matches the field, so it is emptied while it has the focus.
+  field.onfocus = () => (field.value = "");
+  field.onblur = () => (field.value = field.placeholder);
+
+  const named = new URLSearchParams(location.search).get("topic");
+  if (named) suggestTopics().catch(() => {}); // only operators may list topics
+  const topic = named || (await firstTopic());
+  document.title = `${topic} · Spillway`;
+  return (field.value = field.placeholder = topic);
+}
+
+async function suggestTopics() {
+  /** @type {{topics: {name: string, policy: string, keys: number}[]}} */
+  const { topics } = await request("v1/topics");
+  const names = topics
+    .filter((topic) => topic.policy === "latest")
+    .sort((a, b) => b.keys - a.keys)
+    .slice(0, MOST_SUGGESTIONS)
+    .map((topic) => topic.name);
+  find("#topics").replaceChildren(...names.map((value) => el("option", { value })));
+  return names;
+}
+
+/** @returns {Promise<string>} */
+async function firstTopic() {
+  for (;;) {
+    try {
+      const [first] = await suggestTopics();
+      if (first) return first;
+      showEmpty(
+        "No latest topic yet",
+        "The map shows topics whose policy is latest. Give the gateway a feed to poll:",
+        el("code", {}, "gateway serve --feed URL"),
+      );
+    } catch (error) {
+      if (isDenial(error)) return waitForName();
+      showEmpty("The gateway cannot be reached", "Trying again.");
+    }
+    await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL));
+  }
+}
+
+/** @returns {Promise<never>} */
+function waitForName() {
+  const signIn = () => askToSignIn("Token or API key", "A token opens its own topics; the API key opens all.");
+  showEmpty("Name a topic", "Type its name above. Listing topics takes the API key.", button("Sign in", "primary", signIn));
+  return new Promise(() => {});
+}
+
+/** @param {string} topic */
+export function showNoRecords(topic) {
+  const url = new URL(`v1/topics/${topic}`, root);
+  const command = `curl ${url} -d '{"key":"bus-1","data":{"lat":51.5,"lon":-0.12}}'`;
+  showEmpty("No records yet", "They appear here as they are published:", el("code", {}, command));
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ * @param {...Node} extras
+ */
+function showEmpty(title, text, ...extras) {
+  setChildren(find("#empty"), [el("h2", {}, title), el("p", { class: "muted" }, text), ...extras]);
+  find("#empty").hidden = false;
+}
