@@ -150,7 +150,7 @@ export class Subscription {
   async #work() {
     this.#working = true;
     try {
-      for (let message; (message = this.#inbox.shift()); ) {
+      for (let message; (message = this.#inbox.shift());) {
         const pending = this.#process(message);
         if (isPromise(pending)) await pending;
       }

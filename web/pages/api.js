@@ -38,7 +38,9 @@ export function useCredential(value) {
  * @param {unknown} error
  */
 export function isDenial(error) {
-  return error instanceof SpillwayError && ["unauthorized", "forbidden", "token_expired"].includes(error.code);
+  return (
+    error instanceof SpillwayError && ["unauthorized", "forbidden", "token_expired"].includes(error.code)
+  );
 }
 
 /** The time by the gateway's clock, which is the one that stamps events. */

@@ -18,7 +18,10 @@ export async function startPage(current) {
     el("a", { href: new URL(path, root).href, ...(name === current && { "aria-current": "page" }) }, name),
   );
   const logo = el("img", { src: new URL("pages/icon.svg", root).href, alt: "", width: "24", height: "24" });
-  find("#masthead").append(el("div", { class: "brand" }, logo, el("span", {}, "Spillway")), el("nav", {}, ...links));
+  find("#masthead").append(
+    el("div", { class: "brand" }, logo, el("span", {}, "Spillway")),
+    el("nav", {}, ...links),
+  );
   if (credential) find("#masthead").append(button("Sign out", "quiet", () => useCredential()));
   return settings;
 }

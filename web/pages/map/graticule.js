@@ -35,7 +35,8 @@ export function drawGraticule(pen, { left, top, width, height, scale }, theme) {
   const step = Math.min(30, roundDown((WIDEST_CELL / scale) * 360));
   const decimals = Math.max(0, -Math.floor(Math.log10(step)));
   /** @type {(degrees: number, sides: string) => string} */
-  const label = (degrees, sides) => `${Math.abs(degrees).toFixed(decimals)}°${degrees ? sides[+(degrees < 0)] : ""}`;
+  const label = (degrees, sides) =>
+    `${Math.abs(degrees).toFixed(decimals)}°${degrees ? sides[+(degrees < 0)] : ""}`;
   /** @type {(text: string, x: number, y: number) => void} */
   const write = (text, x, y) => {
     pen.fillStyle = theme.muted;

@@ -22,11 +22,17 @@ function diagnose(connection, topic) {
       .map((notice) => [notice.feed, notice.message].filter(Boolean).join(": "))
       .join("; ");
 
-  if (topic.state === "closed") return bad("Stopped", "This page has stopped updating.", topic.error?.message);
+  if (topic.state === "closed")
+    return bad("Stopped", "This page has stopped updating.", topic.error?.message);
   if (connection.state === "reconnecting") {
-    return bad("Offline", "Not live: the connection is down.", `Reconnecting (${connection.error?.message}).`);
+    return bad(
+      "Offline",
+      "Not live: the connection is down.",
+      `Reconnecting (${connection.error?.message}).`,
+    );
   }
-  if (topic.error) return bad("Waiting", "Not live: the gateway cannot serve this topic yet.", topic.error.message);
+  if (topic.error)
+    return bad("Waiting", "Not live: the gateway cannot serve this topic yet.", topic.error.message);
   if (topic.store === "unavailable") {
     return bad("No store", "Not live: the gateway has lost its store.", messages("unavailable"));
   }

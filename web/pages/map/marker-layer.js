@@ -77,7 +77,8 @@ export class MarkerLayer {
     const pen = this.#pen;
     const moving = this.#advance(time);
     const size = markerSize(this.#inView.length) * devicePixelRatio;
-    if (this.#sprites?.size !== size || this.#sprites.theme !== theme) this.#sprites = new Sprites(size, theme);
+    if (this.#sprites?.size !== size || this.#sprites.theme !== theme)
+      this.#sprites = new Sprites(size, theme);
     pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
 
     const { highlighted } = this;
@@ -124,7 +125,8 @@ export class MarkerLayer {
   #stamp(markers, sprites, opacity) {
     const { left, top, scale } = this.#view;
     this.#pen.globalAlpha = opacity;
-    for (const marker of markers) sprites.stamp(this.#pen, marker, (marker.x - left) * scale, (marker.y - top) * scale);
+    for (const marker of markers)
+      sprites.stamp(this.#pen, marker, (marker.x - left) * scale, (marker.y - top) * scale);
   }
 
   /**
@@ -141,7 +143,8 @@ export class MarkerLayer {
       if (trail.length === 0) continue;
       pen.strokeStyle = theme.palette[color];
       pen.beginPath();
-      for (let i = 0; i < trail.length; i += 2) pen.lineTo((trail[i] - left) * scale, (trail[i + 1] - top) * scale);
+      for (let i = 0; i < trail.length; i += 2)
+        pen.lineTo((trail[i] - left) * scale, (trail[i + 1] - top) * scale);
       pen.lineTo((x - left) * scale, (y - top) * scale);
       pen.stroke();
     }

@@ -8,7 +8,19 @@ const LON = ["lon", "lng", "long", "longitude"];
 const HEADING = ["heading", "bearing", "course", "track", "true_track", "cog"];
 
 /** Members that hold a record's own position. An `origin` or `destination` is somewhere else. */
-const HOLDERS = ["geometry", "position", "location", "coordinates", "coords", "pos", "loc", "geo", "gps", "vehicle", "properties"];
+const HOLDERS = [
+  "geometry",
+  "position",
+  "location",
+  "coordinates",
+  "coords",
+  "pos",
+  "loc",
+  "geo",
+  "gps",
+  "vehicle",
+  "properties",
+];
 const MAX_DEPTH = 2;
 
 const [latNames, lonNames, headingNames, holderNames] = [LAT, LON, HEADING, HOLDERS].map((names) =>

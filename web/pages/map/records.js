@@ -41,7 +41,10 @@ export function renderPanel(records, key) {
   if (key === undefined) return;
   const updatedAt = records.updatedAt(key);
   setText(find("#record-key"), keyLabel(key));
-  setText(find("#record-age"), updatedAt ? `Updated ${formatAge(now() - updatedAt)} ago` : "No longer in the topic");
+  setText(
+    find("#record-age"),
+    updatedAt ? `Updated ${formatAge(now() - updatedAt)} ago` : "No longer in the topic",
+  );
   const rows = [...(updatedAt ? fields(records.get(key)) : []).entries()];
   renderTable(
     find("#record-fields", HTMLTableElement),
@@ -110,7 +113,11 @@ export class UnplacedTable {
     /** @type {import("../table.js").Column<(typeof rows)[number]>[]} */
     const columns = [
       { title: "Key", cell: ({ key }) => button(keyLabel(key), "key", () => this.#onSelect(key)) },
-      { title: "Age", class: "muted age", cell: ({ key }) => formatAge(now() - (this.#records.updatedAt(key) ?? 0)) },
+      {
+        title: "Age",
+        class: "muted age",
+        cell: ({ key }) => formatAge(now() - (this.#records.updatedAt(key) ?? 0)),
+      },
     ];
     for (const path of paths) columns.push({ title: path, cell: ({ values }) => values.get(path) ?? "" });
     renderTable(find("#records", HTMLTableElement), columns, rows, (row) => row.key);

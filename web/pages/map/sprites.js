@@ -43,7 +43,18 @@ export class Sprites {
    */
   stamp(pen, { heading, color }, x, y) {
     const cell = this.#cell;
-    const column = heading === undefined ? DIRECTIONS : Math.round((heading / 360) * DIRECTIONS) & (DIRECTIONS - 1);
-    pen.drawImage(this.#sheet, column * cell, color * cell, cell, cell, x - cell / 2, y - cell / 2, cell, cell);
+    const column =
+      heading === undefined ? DIRECTIONS : Math.round((heading / 360) * DIRECTIONS) & (DIRECTIONS - 1);
+    pen.drawImage(
+      this.#sheet,
+      column * cell,
+      color * cell,
+      cell,
+      cell,
+      x - cell / 2,
+      y - cell / 2,
+      cell,
+      cell,
+    );
   }
 }

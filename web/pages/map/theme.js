@@ -29,6 +29,7 @@ export function readTheme() {
 export function colorOf(record) {
   const field = GROUPING_FIELDS.find((name) => ["string", "number"].includes(typeof record?.[name]));
   let hash = 0;
-  if (field) for (const character of String(record[field])) hash = (hash * 31 + character.charCodeAt(0)) % 65_521;
+  if (field)
+    for (const character of String(record[field])) hash = (hash * 31 + character.charCodeAt(0)) % 65_521;
   return hash % COLORS;
 }

@@ -15,7 +15,8 @@ const MOST_SUGGESTIONS = 200;
  */
 export async function chooseTopic() {
   const field = find("#topic", HTMLInputElement);
-  const go = () => field.value.trim() && location.assign(`?${new URLSearchParams({ topic: field.value.trim() })}`);
+  const go = () =>
+    field.value.trim() && location.assign(`?${new URLSearchParams({ topic: field.value.trim() })}`);
   find("#topic-form").onsubmit = (event) => {
     event.preventDefault();
     go();
@@ -66,8 +67,13 @@ async function firstTopic() {
 
 /** @returns {Promise<never>} */
 function waitForName() {
-  const signIn = () => askToSignIn("Token or API key", "A token opens its own topics; the API key opens all.");
-  showEmpty("Name a topic", "Type its name above. Listing topics takes the API key.", button("Sign in", "primary", signIn));
+  const signIn = () =>
+    askToSignIn("Token or API key", "A token opens its own topics; the API key opens all.");
+  showEmpty(
+    "Name a topic",
+    "Type its name above. Listing topics takes the API key.",
+    button("Sign in", "primary", signIn),
+  );
   return new Promise(() => {});
 }
 
