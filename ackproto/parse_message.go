@@ -70,7 +70,7 @@ func (p *messageParser) member(name []byte) error {
 	case "seq":
 		m.Seq = p.number("seq", value)
 	case "id":
-		if p.require(len(value) <= maxID, "id", "at most 256 bytes") {
+		if kind := value.Kind(); p.require(len(value) <= maxID && (kind == '0' || kind == '"'), "id", "a number, or a string of up to 256 bytes") {
 			m.ID = []byte(value)
 		}
 	case "ack":

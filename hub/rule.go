@@ -56,7 +56,7 @@ func (r Rule) WithDefaults() Rule {
 
 // Limits bound a hub as a whole. A zero field takes the default named beside it.
 type Limits struct {
-	Topics         int   // 500,000
+	Topics         int   // 200,000
 	Keys           int   // in one topic: 1,000,000
 	Deletes        int   // remembered in one topic for readers that are behind: 65,536
 	HeldPublishers int   // requests waiting on one topic: 16,384
@@ -68,7 +68,7 @@ type Limits struct {
 
 // WithDefaults returns l with every default filled in.
 func (l Limits) WithDefaults() Limits {
-	l.Topics = cmp.Or(l.Topics, 500_000)
+	l.Topics = cmp.Or(l.Topics, 200_000)
 	l.Keys = cmp.Or(l.Keys, 1_000_000)
 	l.Deletes = cmp.Or(l.Deletes, 1<<16)
 	l.HeldPublishers = cmp.Or(l.HeldPublishers, 1<<14)

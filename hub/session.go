@@ -1,0 +1,226 @@
+package hub
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+// A Conn carries a session's messages to its client.
+type Conn interface {
+	// Send takes the messages without blocking. It returns false if some are
+	// still to be written; it is then not called again until the Conn has
+	// called Session.Resume. Calls never overlap.
+	Send([]Message) (written bool)
+
+	// Stop asks the Conn to end and, on another goroutine, to call
+	// Session.Close. It must not block or call into the hub, and may be called
+	// more than once.
+	Stop(cause ackproto.Cause, detail string)
+}
+
+// A Session is one client's subscriptions and replies. Subscribe calls must not
+// overlap each other; everything else is safe anywhere.
+type Session struct {
+	hub     *Hub
+	conn    Conn
+	sweeper *sweeper
+
+	unwritten  atomic.Int32 // Sends that await their Resume
+	blockedAt  atomic.Int64
+	queueBytes atomic.Int64 // over all subscriptions
+	roundTrip  atomic.Int64
+
+	mu            sync.Mutex
+	subscriptions []*subscription // sorted by topic
+	ready         []*subscription // with something to send, in turn
+	replies       []byte          // messages, each ending in a newline
+	repliesTaken  chan struct{}   // non-nil while AwaitReplies waits
+	enlisted      bool            // it is in the sweeper's list
+	closed        bool
+	whenFlushed   func()
+}
+
+// flushBytes is how much one session may be sent in one sweep.
+const flushBytes = 8 * batchBytes
+
+// maxReplyBytes is how many replies may wait before AwaitReplies blocks.
+const maxReplyBytes = 1 << 20
+
+// NewSession starts a session. The caller must Close it.
+func (h *Hub) NewSession(conn Conn) *Session {
+	return &Session{hub: h, conn: conn, sweeper: h.sweepers[h.nextSweeper.Add(1)%uint32(len(h.sweepers))]}
+}
+
+// Reply sends a message of one line, in order with what the hub sends.
+func (s *Session) Reply(message []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.replies = append(append(s.replies, message...), '\n')
+		s.enlistLocked()
+	}
+}
+
+// AwaitReplies blocks while too many replies are unsent, so that a client which
+// asks without reading is slowed down and not buffered for.
+func (s *Session) AwaitReplies() {
+	s.mu.Lock()
+	if len(s.replies) > maxReplyBytes && s.repliesTaken == nil {
+		s.repliesTaken = make(chan struct{})
+	}
+	taken := s.repliesTaken
+	s.mu.Unlock()
+	if taken != nil {
+		<-taken
+	}
+}
+
+// Publish is Hub.Publish without the waiting. Unless it answers at once, done
+// gets the outcome later; done must not block, nor call any method but Reply.
+func (s *Session) Publish(ctx context.Context, req Request, done func(Outcome)) (outcome Outcome, answered bool) {
+	return s.hub.submit(ctx, req, &request{session: s, done: done})
+}
+
+// Ack marks the event seq of a topic, and all sent before it, as processed. It
+// reports whether that changed anything.
+func (s *Session) Ack(topic string, seq uint64) bool {
+	sub := s.find(topic)
+	return sub != nil && sub.ack(seq)
+}
+
+// SetRoundTrip gives a measurement of the link, which sizes Latest windows.
+// The shortest one counts.
+func (s *Session) SetRoundTrip(d time.Duration) {
+	if known := s.roundTrip.Load(); known == 0 || int64(d) < known {
+		s.roundTrip.Store(max(int64(d), 1))
+	}
+}
+
+// Resume tells the session that its Conn has written all that it was sent.
+func (s *Session) Resume() {
+	s.unwritten.Add(-1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.enlistLocked()
+}
+
+// WhenFlushed calls done, which must not block, once the Conn has been sent all
+// that there is for it and named consumers have acked it.
+func (s *Session) WhenFlushed(done func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.whenFlushed = done
+	s.enlistLocked()
+}
+
+// Topics returns the names of the topics that the session subscribes to.
+func (s *Session) Topics() []string {
+	var names []string
+	for _, sub := range s.all() {
+		names = append(names, sub.topic.name)
+	}
+	return names
+}
+
+// Close ends every subscription, and counts what each leaves undelivered.
+func (s *Session) Close() {
+	s.mu.Lock()
+	s.closed, s.ready = true, nil
+	s.takeRepliesLocked()
+	s.mu.Unlock()
+	for _, sub := range slices.Backward(s.all()) {
+		sub.end("")
+	}
+}
+
+func (s *Session) all() []*subscription {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.subscriptions)
+}
+
+func (s *Session) blocked() bool { return s.unwritten.Load() > 0 }
+
+func (s *Session) enlistLocked() {
+	if !s.enlisted && !s.closed {
+		s.enlisted = true
+		enlist(s.sweeper, &s.sweeper.sessions, s)
+	}
+}
+
+func (s *Session) lineUp(sub *subscription) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ready = append(s.ready, sub)
+	s.enlistLocked()
+}
+
+func (s *Session) takeRepliesLocked() []byte {
+	replies := s.replies
+	s.replies = nil
+	if s.repliesTaken != nil {
+		close(s.repliesTaken)
+		s.repliesTaken = nil
+	}
+	return replies
+}
+
+// flush gives the session its turn in a sweep.
+func (s *Session) flush() {
+	b := &s.sweeper.batch
+	for sent := 0; sent < flushBytes && !s.blocked(); sent += batchBytes {
+		more := s.fill(b)
+		if len(b.messages) > 0 && !s.conn.Send(b.messages) {
+			s.blockedAt.Store(int64(s.hub.now()))
+			s.unwritten.Add(1)
+		}
+		b.reset()
+		if !more {
+			break
+		}
+	}
+	s.mu.Lock()
+	s.enlisted = false
+	pending := len(s.ready) > 0 || len(s.replies) > 0
+	if pending && !s.blocked() {
+		s.enlistLocked()
+	}
+	done := s.whenFlushed
+	s.mu.Unlock()
+	if done != nil && !pending && !slices.ContainsFunc(s.all(), (*subscription).unfinished) {
+		done()
+	}
+}
+
+// fill gathers the replies, and then from each ready subscription in turn.
+func (s *Session) fill(b *batch) (more bool) {
+	s.mu.Lock()
+	replies := s.takeRepliesLocked()
+	ready := append(s.sweeper.ready[:0], s.ready...)
+	clear(s.ready)
+	s.ready = s.ready[:0]
+	s.mu.Unlock()
+	defer clear(ready)
+	s.sweeper.ready = ready
+
+	for line := range bytes.Lines(replies) {
+		b.add(append(b.text, line[:len(line)-1]...))
+	}
+	now := s.hub.now()
+	for i, sub := range ready {
+		if b.room() <= 0 {
+			s.mu.Lock()
+			s.ready = slices.Insert(s.ready, 0, ready[i:]...)
+			s.mu.Unlock()
+			return true
+		}
+		more = sub.fill(b, now) || more
+	}
+	return more
+}

@@ -1,0 +1,91 @@
+package hub
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+// A Source is a feed's hold on its topic. The topic then keeps keyed state
+// under any policy, its ttl spares the keys that the feed wrote, and it is
+// never forgotten. All methods may overlap.
+type Source struct {
+	topic *topic
+	name  string
+}
+
+// Source returns the hold of the named feed on a topic.
+func (h *Hub) Source(topicName, name string) (*Source, error) {
+	source := &Source{name: name}
+	err := h.withTopic(h.ctx, topicName, func(t *topic) error {
+		source.topic = t
+		t.sources++
+		if t.state == nil {
+			t.state = newKeyedState(0, h.limits.Deletes)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return source, nil
+}
+
+// Seq returns the topic's head.
+func (s *Source) Seq() uint64 {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	return s.topic.log.head
+}
+
+// Lookup returns a key's value. Its Data is shared and read-only.
+func (s *Source) Lookup(key string) (Keyed, bool) {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	if slot, ok := s.topic.state.value(key); ok {
+		return slot.keyed(), true
+	}
+	return Keyed{}, false
+}
+
+// Each visits the keys that had a value when it was called. visit may block.
+func (s *Source) Each(visit func(Keyed)) {
+	s.topic.mu.Lock()
+	all := s.topic.state.snapshot()
+	s.topic.mu.Unlock()
+	for _, keyed := range all {
+		if keyed.Key != "" {
+			visit(keyed)
+		}
+	}
+}
+
+// Publish is Hub.Publish, but leaves out the events for keys that a publisher
+// has written after the given Seq: a push beats a fetch that it overtook.
+func (s *Source) Publish(ctx context.Context, events []ackproto.Event, unlessPushedAfterSeq uint64) error {
+	if len(events) == 0 {
+		return nil
+	}
+	t := s.topic
+	overtaken := func(event ackproto.Event) bool {
+		i, ok := t.state.index[event.Key]
+		return ok && t.state.slots[i].source == "" && t.state.slots[i].seq > unlessPushedAfterSeq
+	}
+	revise := func(events []ackproto.Event) []ackproto.Event {
+		if t.log.head > unlessPushedAfterSeq && slices.ContainsFunc(events, overtaken) {
+			return slices.DeleteFunc(slices.Clone(events), overtaken)
+		}
+		return events
+	}
+	_, err := t.hub.await(ctx, Request{Topic: t.name, Events: events}, &request{source: s.name, revise: revise})
+	return err
+}
+
+// Notify tells the topic's readers, present and future, of the feed's health.
+// It never waits for a reader.
+func (s *Source) Notify(notice ackproto.Notice) {
+	s.topic.mu.Lock()
+	defer s.topic.mu.Unlock()
+	s.topic.notifyLocked(notice)
+}
