@@ -1,0 +1,121 @@
+package httpsource
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/MobilityData/gtfs-realtime-bindings/golang/gtfs"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	gtfsKey = "vehicle_id"
+	// gtfsEntityID is written only when it is the key: many sources change it on
+	// every poll, which would make every vehicle news.
+	gtfsEntityID = "entity_id"
+)
+
+// looksLikeGTFS recognises the start of a FeedMessage: the header's tag, and
+// soon after it a tag or length that no text holds.
+func looksLikeGTFS(body []byte) bool {
+	return len(body) > 4 && body[0] == '\n' && bytes.ContainsFunc(body[1:4], func(r rune) bool { return r < '\t' })
+}
+
+// gtfsToJSON rewrites a FeedMessage's vehicle positions as an array of flat objects.
+func gtfsToJSON(body []byte, key string) ([]byte, error) {
+	var message gtfs.FeedMessage
+	// One vehicle that lacks a required field must not cost all the others.
+	err := proto.UnmarshalOptions{AllowPartial: true, DiscardUnknown: true}.Unmarshal(body, &message)
+	if err != nil || message.GetHeader().GetGtfsRealtimeVersion() == "" {
+		if err := checkIsData(body); err != nil {
+			return nil, err
+		}
+		return nil, errors.New("the reply is cut short, or is not GTFS-Realtime")
+	}
+	if message.GetHeader().GetIncrementality() == gtfs.FeedHeader_DIFFERENTIAL {
+		return nil, errors.New("the reply is a differential GTFS-Realtime feed; only full datasets can be polled")
+	}
+	out, tripUpdates := append(make([]byte, 0, 3*len(body)), '['), 0
+	for _, entity := range message.GetEntity() {
+		switch {
+		case entity.GetIsDeleted():
+		case entity.GetVehicle() != nil:
+			out = append(appendVehicle(out, entity, key), ',')
+		case entity.GetTripUpdate() != nil:
+			tripUpdates++
+		}
+	}
+	if len(out) == 1 && tripUpdates > 0 {
+		return nil, errors.New("the reply holds trip updates and no vehicles; use the source's vehicle positions URL")
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), ']'), nil
+}
+
+func appendVehicle(dst []byte, entity *gtfs.FeedEntity, key string) []byte {
+	v := entity.GetVehicle()
+	dst = append(dst, '{')
+	if key == gtfsEntityID {
+		dst = appendText(dst, gtfsEntityID, entity.GetId())
+	}
+	dst = appendText(dst, gtfsKey, v.GetVehicle().GetId())
+	dst = appendText(dst, "label", v.GetVehicle().GetLabel())
+	dst = appendText(dst, "license_plate", v.GetVehicle().GetLicensePlate())
+	if p := v.GetPosition(); p != nil {
+		if p.Latitude != nil && p.Longitude != nil && isPlace(float64(p.GetLatitude()), float64(p.GetLongitude())) {
+			dst = appendFloat(dst, "lat", p.Latitude, 32)
+			dst = appendFloat(dst, "lon", p.Longitude, 32)
+		}
+		dst = appendFloat(dst, "bearing", p.Bearing, 32)
+		dst = appendFloat(dst, "speed", p.Speed, 32)
+		dst = appendFloat(dst, "odometer", p.Odometer, 64)
+	}
+	if trip := v.GetTrip(); trip != nil {
+		dst = appendText(dst, "route_id", trip.GetRouteId())
+		dst = appendText(dst, "trip_id", trip.GetTripId())
+		dst = appendUint(dst, "direction_id", trip.DirectionId)
+		dst = appendText(dst, "start_date", trip.GetStartDate())
+		dst = appendText(dst, "start_time", trip.GetStartTime())
+		dst = appendEnum(dst, "schedule_relationship", trip.ScheduleRelationship)
+	}
+	dst = appendText(dst, "stop_id", v.GetStopId())
+	dst = appendUint(dst, "current_stop_sequence", v.CurrentStopSequence)
+	dst = appendEnum(dst, "current_status", v.CurrentStatus)
+	dst = appendEnum(dst, "congestion_level", v.CongestionLevel)
+	dst = appendEnum(dst, "occupancy_status", v.OccupancyStatus)
+	dst = appendUint(dst, "occupancy_percentage", v.OccupancyPercentage)
+	dst = appendUint(dst, "timestamp", v.Timestamp)
+	return append(dst, '}')
+}
+
+// The functions below append one member each, or nothing for an unset field.
+
+func appendText(dst []byte, name, v string) []byte {
+	if v == "" {
+		return dst
+	}
+	return appendString(appendName(dst, name), v)
+}
+
+func appendEnum[E fmt.Stringer](dst []byte, name string, v *E) []byte {
+	if v == nil {
+		return dst
+	}
+	return appendText(dst, name, (*v).String())
+}
+
+func appendUint[N uint32 | uint64](dst []byte, name string, v *N) []byte {
+	if v == nil {
+		return dst
+	}
+	return strconv.AppendUint(appendName(dst, name), uint64(*v), 10)
+}
+
+func appendFloat[N float32 | float64](dst []byte, name string, v *N, bits int) []byte {
+	if v == nil || math.IsNaN(float64(*v)) || math.IsInf(float64(*v), 0) {
+		return dst
+	}
+	return strconv.AppendFloat(appendName(dst, name), float64(*v), 'f', -1, bits)
+}

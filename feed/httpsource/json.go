@@ -1,0 +1,130 @@
+package httpsource
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+)
+
+// maxDepth bounds the nesting of a JSON reply.
+const maxDepth = 128
+
+// compactJSON validates text and strips its white space. Digits, escapes and the
+// order of members stay as they are.
+func compactJSON(text []byte) ([]byte, error) {
+	if !utf8.Valid(text) {
+		return nil, errNotUTF8
+	}
+	// With the bytes checked, AllowInvalidUTF8 admits only escaped lone surrogates.
+	compact, err := jsontext.AppendFormat(make([]byte, 0, len(text)), text,
+		jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	syntax, located := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the reply's JSON is cut short")
+	case located: // the full error would quote member names
+		line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
+		return nil, fmt.Errorf("the reply is not valid JSON on line %d, at byte %d: %w", line, syntax.ByteOffset, syntax.Err)
+	case err != nil:
+		return nil, errors.New("the reply is not valid JSON")
+	case nestsTooDeeply(compact):
+		return nil, fmt.Errorf("the reply's JSON nests deeper than %d levels", maxDepth)
+	}
+	return compact, nil
+}
+
+// nestsTooDeeply takes valid JSON.
+func nestsTooDeeply(text []byte) bool {
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			for i++; text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case '[', '{':
+			if depth++; depth > maxDepth {
+				return true
+			}
+		case ']', '}':
+			depth--
+		}
+	}
+	return false
+}
+
+var errNotUTF8 = errors.New("the reply is not UTF-8 text; set encoding, for example to windows-1252")
+
+// checkSuccess refuses a JSON reply that reports an error.
+func (s *Shape) checkSuccess(root gjson.Result) error {
+	if s.OK == nil {
+		if member, found := errorSign(root); found {
+			return fmt.Errorf("the reply reports an error in its %q member; set ok if it does not", member)
+		}
+		return nil
+	}
+	switch v := parsePath(s.OK.Field).in(root); {
+	case !v.Exists():
+		return fmt.Errorf("the reply reports no success: it has no %q", s.OK.Field)
+	case s.OK.Value != "" && plain(v) != s.OK.Value:
+		return fmt.Errorf("the reply reports no success: %q is not %s", s.OK.Field, s.OK.Value)
+	}
+	return nil
+}
+
+var (
+	failureWords = []string{"error", "fail", "failed", "failure"}
+	successWords = []string{"ok", "success"}
+	messageNames = []string{"message", "msg", "detail", "reason", "note", "information", "error_message", "errormessage"}
+	// envelopeNames may stand beside a message without making the reply data.
+	envelopeNames = []string{
+		"code", "status", "statuscode", "status_code", "error_code", "errorcode", "title", "type",
+		"timestamp", "path", "instance", "request_id", "requestid", "documentation_url",
+	}
+)
+
+// errorSign names the top-level member that marks root as an error body: a
+// false "success", a filled "error", or a message with no data beside it.
+func errorSign(root gjson.Result) (member string, found bool) {
+	if !root.IsObject() {
+		return "", false
+	}
+	hasData := false
+	for key, v := range root.ForEach {
+		switch name := strings.ToLower(key.Str); {
+		case slices.Contains(successWords, name) && v.Type == gjson.False,
+			(name == "error" || name == "errors") && isFilled(v),
+			name == "status" && slices.Contains(failureWords, strings.ToLower(v.Str)):
+			return name, true
+		case slices.Contains(messageNames, name) && v.Type == gjson.String:
+			member = name
+		case name == "status" && slices.Contains(successWords, strings.ToLower(v.Str)),
+			!slices.Contains(envelopeNames, name) && !isEmpty(v):
+			hasData = true
+		}
+	}
+	return member, member != "" && !hasData
+}
+
+// isEmpty reports whether v is null, [] or {}.
+func isEmpty(v gjson.Result) bool { return v.Type == gjson.Null || v.Raw == "[]" || v.Raw == "{}" }
+
+func isFilled(v gjson.Result) bool {
+	return v.Type == gjson.True || v.Str != "" || isContainer(v) && !isEmpty(v)
+}
+
+// isNumeric reports whether v is a number, or a string that holds one.
+func isNumeric(v gjson.Result) bool { return isNumber(plain(v)) }
+
+func isNumber(text string) bool {
+	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
+	return text != "" && (text[0] == '-' || isDigit(text[0])) && isDigit(text[len(text)-1]) && gjson.Valid(text)
+}

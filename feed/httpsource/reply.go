@@ -1,0 +1,153 @@
+package httpsource
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Record is one key's value. Both parts point into a buffer that holds the
+// whole reply: never write to Data, and copy what you keep for long.
+type Record struct {
+	Key  string
+	Data []byte // compact, valid JSON
+}
+
+// A Reply is what one good fetch held. Supersedes is not safe for concurrent use.
+type Reply struct {
+	Format     Format
+	Records    []Record // one for each key, in the order the keys first appear
+	Keyless    int      // records left out for having no key
+	Duplicates int      // records left out for repeating a key
+
+	index   map[string]int
+	paths   *paths
+	scratch []byte
+}
+
+// Has reports whether the reply holds a record for key.
+func (r *Reply) Has(key string) bool {
+	_, ok := r.index[key]
+	return ok
+}
+
+// Keys lists the records' keys.
+func (r *Reply) Keys() []string {
+	keys := make([]string, len(r.Records))
+	for i, record := range r.Records {
+		keys[i] = record.Key
+	}
+	return keys
+}
+
+// keyOf returns a string's content or a number's digits, and otherwise nothing.
+func keyOf(v gjson.Result) string {
+	if v.Type == gjson.String || v.Type == gjson.Number {
+		return plain(v)
+	}
+	return ""
+}
+
+func (r *Reply) collect(records gjson.Result) error {
+	switch {
+	case !isContainer(records):
+		return errors.New("the reply's records are neither an array nor an object")
+	case r.paths.key == "" && r.Format == CSV:
+		return errors.New("the reply is text; if it is a table, set key to its key column")
+	case r.paths.key == "" && records.IsArray():
+		return errors.New("the reply's records are an array; set key to the path of each one's key")
+	case r.paths.key == "":
+		return r.collectMembers(records)
+	}
+	for _, record := range records.ForEach {
+		if isContainer(record) {
+			r.add(keyOf(record.Get(r.paths.key)), record)
+		} else {
+			r.Keyless++
+		}
+	}
+	return nil
+}
+
+// collectMembers reads an object keyed by name. Its records are the members that
+// are objects or arrays or, if there are none, numbers. Text is how errors look.
+func (r *Reply) collectMembers(records gjson.Result) error {
+	var nested, text bool
+	for _, v := range records.ForEach {
+		if nested = isContainer(v); nested {
+			break
+		}
+		text = text || v.Type != gjson.Null && !isNumeric(v)
+	}
+	for key, v := range records.ForEach {
+		if isContainer(v) || !nested && !text && v.Type != gjson.Null {
+			r.add(key.Str, v)
+		} else {
+			r.Keyless++
+		}
+	}
+	if len(r.Records) == 0 {
+		return errors.New("the reply holds no records: its members are not objects, arrays or all numbers")
+	}
+	return nil
+}
+
+func (r *Reply) add(key string, record gjson.Result) {
+	if key == "" {
+		r.Keyless++
+		return
+	}
+	i, repeated := r.index[key]
+	if !repeated {
+		r.index[key] = len(r.Records)
+		r.Records = append(r.Records, Record{Key: key, Data: asBytes(record.Raw)})
+		return
+	}
+	r.Duplicates++
+	if r.paths.prefers(record, r.record(i)) {
+		r.Records[i].Data = asBytes(record.Raw)
+	}
+}
+
+func (r *Reply) record(i int) gjson.Result { return gjson.Parse(asString(r.Records[i].Data)) }
+
+// prefers chooses between duplicates: the one with a position, then the higher
+// version, then the later one.
+func (p *paths) prefers(later, earlier gjson.Result) bool {
+	if placed := p.hasPosition(later); placed != p.hasPosition(earlier) {
+		return placed
+	}
+	return !p.isOlder(later, earlier)
+}
+
+func (p *paths) hasPosition(record gjson.Result) bool {
+	if p.lat != "" {
+		return arePlace(record.Get(p.lat), record.Get(p.lon))
+	}
+	return holdsPlace(record, positionDepth)
+}
+
+func (r *Reply) selectFields() error {
+	if len(r.paths.fields) == 0 {
+		return nil
+	}
+	var out []byte
+	ends := make([]int, len(r.Records))
+	for i := range r.Records {
+		if record := r.record(i); isContainer(record) {
+			out = r.paths.fields.appendSelected(out, record)
+		} else {
+			out = append(out, "{}"...)
+		}
+		ends[i] = len(out)
+	}
+	if len(out) == len("{}")*len(r.Records) {
+		return errors.New("no record in the reply has any of the paths in fields")
+	}
+	start := 0
+	for i, end := range ends {
+		r.Records[i].Data, start = slices.Clip(out[start:end]), end
+	}
+	return nil
+}
