@@ -19,7 +19,7 @@ export class MapView {
 
   #theme = readTheme();
   #tiles;
-  #frame = 0;
+  #frameRequested = false;
   #groundStale = true;
   /** Until the user moves the camera, it is refitted when the window changes or records arrive. */
   #fitted = true;
@@ -67,8 +67,10 @@ export class MapView {
   }
 
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#frameRequested) return;
+    this.#frameRequested = true;
+    requestAnimationFrame(() => {
+      this.#frameRequested = false;
       this.#draw();
     });
   }
