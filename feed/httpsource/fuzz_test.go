@@ -13,16 +13,14 @@ func checkReply(t *testing.T, reply *Reply, err error) {
 	if err != nil {
 		return
 	}
-	seen := map[string]bool{}
-	for _, record := range reply.Records {
+	for i, record := range reply.Records {
 		var compact bytes.Buffer
 		if err := json.Compact(&compact, record.Data); err != nil || !bytes.Equal(compact.Bytes(), record.Data) || !utf8.Valid(record.Data) {
 			t.Fatalf("not compact, valid JSON: %q", record.Data)
 		}
-		if record.Key == "" || !utf8.ValidString(record.Key) || seen[record.Key] || !reply.Has(record.Key) {
+		if at, found := reply.Find(record.Key); !found || at != i || record.Key == "" || !utf8.ValidString(record.Key) {
 			t.Fatalf("bad key %q", record.Key)
 		}
-		seen[record.Key] = true
 		if other := reply.Records[0].Data; reply.Supersedes(record.Data, other) && bytes.Equal(record.Data, other) {
 			t.Fatalf("%s is news after itself", other)
 		}

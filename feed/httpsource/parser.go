@@ -112,10 +112,11 @@ func (p *Parser) pick(doc document, records gjson.Result, key string) (gjson.Res
 			return records, nil
 		}
 		all := p.newReply(doc)
-		if err := all.collect(records); err != nil || !all.Has(key) {
-			return gjson.Result{}, fmt.Errorf("no record in the reply has this key at %q", cmp.Or(p.shape.Key, gtfsKey))
+		err := all.collect(records)
+		if i, found := all.Find(key); err == nil && found {
+			return all.record(i), nil
 		}
-		return all.record(all.index[key]), nil
+		return gjson.Result{}, fmt.Errorf("no record in the reply has this key at %q", cmp.Or(p.shape.Key, gtfsKey))
 	}
 	if doc.format == CSV {
 		if p.shape.Format != CSV || records.Get("1").Exists() {

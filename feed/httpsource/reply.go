@@ -26,10 +26,10 @@ type Reply struct {
 	scratch []byte
 }
 
-// Has reports whether the reply holds a record for key.
-func (r *Reply) Has(key string) bool {
-	_, ok := r.index[key]
-	return ok
+// Find returns where key's record is in Records.
+func (r *Reply) Find(key string) (i int, found bool) {
+	i, found = r.index[key]
+	return i, found
 }
 
 // Keys lists the records' keys.
