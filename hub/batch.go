@@ -1,6 +1,10 @@
 package hub
 
-import "github.com/spillway-gateway/spillway/ackproto"
+import (
+	"bytes"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
 
 // A Message is one JSON object for a client: Text, then each of Runs, then End.
 type Message struct {
@@ -38,6 +42,13 @@ func (b *batch) add(text []byte) {
 	b.messages = append(b.messages, Message{Text: message, Size: len(message)})
 	b.text = text
 	b.size += len(message)
+}
+
+// addLines adds a message for each line.
+func (b *batch) addLines(lines []byte) {
+	for line := range bytes.Lines(lines) {
+		b.add(append(b.text, line[:len(line)-1]...))
+	}
 }
 
 // An eventsMessage collects runs of one topic's events into a batch.

@@ -102,7 +102,10 @@ func (t *topic) checkBudgetLocked(r *request) error {
 	harmless := t.charged <= limit/1024
 	if t.latest() {
 		_, growth := t.state.growth(r.events)
-		harmless = growth <= 0 && r.idempotency == Idempotency{}
+		if growth < 0 {
+			return nil
+		}
+		harmless = growth == 0 && r.idempotency == Idempotency{}
 	}
 	if harmless && retained+r.size <= limit+limit/8 {
 		return nil

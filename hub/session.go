@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -14,7 +13,7 @@ import (
 // A Conn carries a session's messages to its client.
 type Conn interface {
 	// Send takes the messages without blocking. It returns false if some are
-	// still to be written; it is then not called again until the Conn has
+	// still to be written; only Close then calls it again before the Conn has
 	// called Session.Resume. Calls never overlap.
 	Send([]Message) (written bool)
 
@@ -35,6 +34,8 @@ type Session struct {
 	blockedAt  atomic.Int64
 	queueBytes atomic.Int64 // over all subscriptions
 	roundTrip  atomic.Int64
+
+	sending sync.Mutex // held from filling a batch until it is sent; taken before a topic's
 
 	mu            sync.Mutex
 	subscriptions []*subscription // sorted by topic
@@ -128,14 +129,21 @@ func (s *Session) Topics() []string {
 	return names
 }
 
-// Close ends every subscription, and counts what each leaves undelivered.
+// Close ends every subscription, and counts what each leaves undelivered. The
+// Conn is sent the replies that were waiting, blocked or not, and then no more.
 func (s *Session) Close() {
+	s.sending.Lock()
+	defer s.sending.Unlock()
 	s.mu.Lock()
 	s.closed, s.ready = true, nil
-	s.takeRepliesLocked()
+	replies := s.takeRepliesLocked()
 	s.mu.Unlock()
 	for _, sub := range slices.Backward(s.all()) {
 		sub.end("")
+	}
+	var last batch
+	if last.addLines(replies); len(last.messages) > 0 {
+		s.conn.Send(last.messages)
 	}
 }
 
@@ -173,6 +181,8 @@ func (s *Session) takeRepliesLocked() []byte {
 
 // flush gives the session its turn in a sweep.
 func (s *Session) flush() {
+	s.sending.Lock()
+	defer s.sending.Unlock()
 	b := &s.sweeper.batch
 	for sent := 0; sent < flushBytes && !s.blocked(); sent += batchBytes {
 		more := s.fill(b)
@@ -209,9 +219,7 @@ func (s *Session) fill(b *batch) (more bool) {
 	defer clear(ready)
 	s.sweeper.ready = ready
 
-	for line := range bytes.Lines(replies) {
-		b.add(append(b.text, line[:len(line)-1]...))
-	}
+	b.addLines(replies)
 	now := s.hub.now()
 	for i, sub := range ready {
 		if b.room() <= 0 {

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package socket
+
+import (
+	"errors"
+	"net"
+)
+
+// directIO is never usable here: reads and writes take the path that TLS takes.
+type directIO struct{}
+
+type vector struct{}
+
+func (*directIO) init(net.Conn, *inbound) {}
+func (*directIO) usable() bool            { return false }
+func (*directIO) fill() error             { return errors.ErrUnsupported }
+func (*directIO) tryWrite(*frames) int    { return 0 }
