@@ -38,8 +38,9 @@ export function connect(url = new URL(".", import.meta.url), options = {}) {
 
 /** @param {string | URL} address */
 function socketURL(address) {
-  const url = new URL(address, globalThis.location?.href);
-  if (!/^(http|ws)s?:$/.test(url.protocol)) {
+  const page = globalThis.location?.href;
+  const url = URL.canParse(address, page) && new URL(address, page);
+  if (!url || !/^(http|ws)s?:$/.test(url.protocol)) {
     throw new TypeError('connect needs the gateway\'s address, such as "http://127.0.0.1:8080"');
   }
   url.protocol = url.protocol.replace("http", "ws");

@@ -12,12 +12,17 @@ export const root = new URL("..", import.meta.url);
 /** How far the gateway's clock is ahead of this one, in milliseconds. */
 let clockOffset = 0;
 
-// A link may carry "#token=...": browsers send no fragment, and this keeps it out of the address bar.
-const linked = /^#token=(.+)/.exec(location.hash)?.[1];
-if (linked) {
+/** A link may carry "#token=...". Browsers send no fragment, and this takes it out of the address bar. */
+function takeLinkedToken() {
+  const linked = /^#token=(.+)/.exec(location.hash)?.[1];
+  if (!linked) return false;
   history.replaceState(null, "", location.pathname + location.search);
   sessionStorage.setItem(STORAGE_KEY, decodeURIComponent(linked));
+  return true;
 }
+
+takeLinkedToken();
+addEventListener("hashchange", () => takeLinkedToken() && location.reload());
 
 export const credential = sessionStorage.getItem(STORAGE_KEY) ?? undefined;
 

@@ -1,0 +1,158 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { connect } from "../client.js";
+import { scripted, settle } from "./support/scripted.js";
+
+test("any spelling of the address reaches /v1/ws", async () => {
+  const cases = {
+    "http://h:8080": "ws://h:8080/v1/ws",
+    "https://h/live/": "wss://h/live/v1/ws",
+    "wss://h/v1/ws": "wss://h/v1/ws",
+    "ws://h/v1/ws/#x": "ws://h/v1/ws",
+  };
+  for (const [address, want] of Object.entries(cases)) {
+    let client;
+    const url = await new Promise((resolve) => {
+      const WebSocket = function (url) {
+        resolve(url);
+        this.close = () => {};
+      };
+      client = connect(address, { WebSocket });
+    });
+    client.close();
+    assert.equal(url, want);
+  }
+  for (const address of [undefined, "localhost:8080", "127.0.0.1:8080"]) {
+    assert.throws(() => connect(address), /such as "http:/);
+  }
+});
+
+test("waits grow, with jitter, while a gateway accepts and then closes", async (t) => {
+  const rig = await scripted(t);
+  const waits = [];
+  for (const ceiling of [1000, 2000, 4000, 8000, 15_000, 15_000, 15_000]) {
+    await rig.accept();
+    await rig.drop(4429, "over_limit");
+    const wait = rig.client.status.retryAt - Date.now();
+    assert.ok(wait >= ceiling / 4 && wait <= ceiling, `waited ${wait} of ${ceiling}`);
+    waits.push(wait);
+    await rig.retry();
+  }
+  assert.equal(new Set(waits).size, waits.length);
+
+  await rig.accept();
+  await rig.tick(10_000);
+  await rig.drop();
+  assert.ok(rig.client.status.retryAt - Date.now() <= 1000, "a lasting connection starts the backoff afresh");
+});
+
+const finalCauses = {
+  4003: "kicked",
+  4400: "protocol_error",
+  4401: "unauthorized",
+  1009: "too_big",
+  4402: "token_expired",
+};
+for (const [code, cause] of Object.entries(finalCauses)) {
+  test(`${cause} stops the client and fails its subscriptions`, async (t) => {
+    const rig = await scripted(t, { token: "fixed" });
+    const failure = assert.rejects(rig.client.latest("t").closed, { code: cause });
+    await rig.accept();
+    await rig.drop(Number(code), cause);
+    await rig.tick(3_600_000);
+    await failure;
+    assert.equal(rig.client.status.state, "closed");
+    assert.equal(rig.sockets.length, 1);
+  });
+}
+
+test("heartbeats keep a link alive, and silence ends it", async (t) => {
+  const rig = await scripted(t);
+  await rig.accept();
+  for (let i = 0; i < 10; i++) {
+    await rig.tick(25_000);
+    await rig.say({ op: "heartbeat" }, { op: "from_the_future" });
+  }
+  assert.equal(rig.client.status.state, "open");
+  await rig.tick(60_000);
+  assert.equal(rig.client.status.error.code, "timeout");
+  assert.equal(rig.sockets[0].readyState, 3);
+});
+
+test("a handshake that hangs is given up and tried again", async (t) => {
+  const rig = await scripted(t);
+  await rig.tick(15_000);
+  await rig.retry();
+  assert.deepEqual(
+    rig.sockets.map((socket) => socket.readyState),
+    [3, 0],
+  );
+});
+
+test("a token is refreshed on the open socket, even after its supplier fails once", async (t) => {
+  const replies = ["first", new Error("offline"), "second"];
+  const token = async () => (replies[0] instanceof Error ? Promise.reject(replies.shift()) : replies.shift());
+  const rig = await scripted(t, { token });
+  await rig.accept();
+  assert.deepEqual(rig.sent(), [{ op: "auth", token: "first" }]);
+  await rig.say({ op: "authenticated", expires_at: Date.now() + 40_000 });
+  await rig.tick(20_000);
+  await rig.tick(5000);
+  assert.deepEqual(rig.sent(), [{ op: "auth", token: "second" }]);
+  assert.equal(rig.sockets.length, 1);
+});
+
+test("a hidden tab, whose timers are late, refreshes when a message arrives", async (t) => {
+  let issued = 0;
+  const rig = await scripted(t, { token: () => `token-${++issued}` });
+  await rig.accept();
+  await rig.say({ op: "authenticated", expires_at: Date.now() + 40_000 });
+  const later = Date.now() + 25_000;
+  t.mock.method(Date, "now", () => later, { times: 3 });
+  await rig.say({ op: "heartbeat" });
+  assert.equal(rig.sent().at(-1).token, "token-2");
+});
+
+test("after an expiry only a new token is tried", async (t) => {
+  const tokens = ["a", "b", "b"];
+  const rig = await scripted(t, { token: () => tokens.shift() });
+  for (const token of ["a", "b"]) {
+    await rig.accept();
+    assert.deepEqual(rig.sent(), [{ op: "auth", token }]);
+    await rig.drop(4402, "token_expired");
+    await rig.retry();
+  }
+  assert.equal(rig.client.status.state, "closed");
+  assert.equal(rig.client.status.error.code, "token_expired");
+  assert.equal(rig.sockets.length, 2);
+});
+
+test("closing while a token is on its way opens no socket", async (t) => {
+  let supply;
+  const rig = await scripted(t, { token: () => new Promise((resolve) => (supply = resolve)) });
+  rig.client.close();
+  supply("late");
+  await settle();
+  assert.equal(rig.sockets.length, 0);
+});
+
+test("a publish says whether it may have happened", async (t) => {
+  const rig = await scripted(t);
+  const early = rig.client.publish("t", { data: 1 }, { idempotencyKey: "k" });
+  await rig.accept();
+  assert.deepEqual(rig.sent(), [
+    { op: "publish", id: 1, topic: "t", events: [{ data: 1 }], idempotency_key: "k" },
+  ]);
+  await rig.say({ op: "published", id: 1, epoch: "e", first: 1, last: 1 });
+  assert.deepEqual(await early, { epoch: "e", first: 1, last: 1 });
+
+  const unanswered = assert.rejects(rig.client.publish("t", { data: 2 }), { code: "unavailable" });
+  await rig.drop();
+  const unsent = assert.rejects(rig.client.publish("t", { data: 3 }), { code: "not_connected" });
+  await rig.retry();
+  await rig.drop();
+  await Promise.all([unanswered, unsent]);
+  await rig.retry();
+  await rig.accept();
+  assert.deepEqual(rig.sent(), []);
+});
