@@ -1,0 +1,129 @@
+package load
+
+import (
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+// Defaults fills in what a workload's mix leaves out.
+var Defaults = Mix{
+	Sockets: 1000, Topics: 1, PerSocket: 1, Policy: ackproto.Disconnect, Size: 128,
+	Batch: 1, InFlight: 400, Publishers: 1, SlowRate: 16_000, Duration: 5 * time.Second,
+}
+
+var throughput = []Figure{DeliveryRate}
+
+// Headline holds the six workloads of the comparison.
+var Headline = withDefaults([]Workload{
+	{
+		Name: "burst", About: "1,000 sockets on one topic, 100 events a request",
+		Mix: Mix{Batch: 100}, Figures: throughput,
+	},
+	{
+		Name: "single", About: "1,000 sockets on one topic, one event a request",
+		Figures: throughput,
+	},
+	{
+		Name: "stream", About: "1,000 sockets, 1,000 events a second",
+		Mix: Mix{Rate: 1000}, Figures: []Figure{LatencyP99},
+	},
+	{
+		Name: "wide", About: "10,000 sockets, 4 events a second",
+		Mix: Mix{Sockets: 10_000, Rate: 4}, Figures: []Figure{DeliveryCPU, SocketMemory},
+	},
+	{
+		Name: "rooms", About: "5,000 sockets on 500 topics, one event a request",
+		Mix: Mix{Sockets: 5000, Topics: 500, InFlight: 4000}, Figures: throughput,
+	},
+	{
+		Name: "slow", About: "500 keys twice a second, to a reader that takes 16 KB a second",
+		Mix:     Mix{Sockets: 20, Slow: 1, Policy: ackproto.Latest, Keys: 500, Batch: 500, Rate: 1000, Duration: 20 * time.Second},
+		Figures: []Figure{SlowAge, SlowKeys}, Once: true,
+	},
+})
+
+// Features holds the workloads that each try one feature or extreme.
+var Features = withDefaults([]Workload{
+	{
+		Name: "http", About: "32 HTTP publishers, one event a request, a reader each",
+		Mix: Mix{HTTP: true, Publishers: 32, Topics: 32, Sockets: 32, InFlight: 4000}, Figures: []Figure{PublishRate},
+	},
+	{
+		Name: "http-batch", About: "32 HTTP publishers, 100 events a request, a reader each",
+		Mix:     Mix{HTTP: true, Publishers: 32, Topics: 32, Sockets: 32, Batch: 100, InFlight: 12_800},
+		Figures: []Figure{PublishRate},
+	},
+	{
+		Name: "latest", About: "burst under latest, with 1,000 keys",
+		Mix:     Mix{Batch: 100, Policy: ackproto.Latest, Keys: 1000},
+		Figures: []Figure{DeliveryCPU}, Baseline: "burst", GatewayOnly: true,
+	},
+	{
+		Name: "wait", About: "burst under wait",
+		Mix:     Mix{Batch: 100, Policy: ackproto.Wait},
+		Figures: []Figure{DeliveryCPU}, Baseline: "burst", GatewayOnly: true,
+	},
+	{
+		Name: "size-32", About: "burst with events of 32 bytes",
+		Mix: Mix{Batch: 100, Size: 32}, Figures: throughput,
+	},
+	{
+		Name: "size-1k", About: "burst with events of 1 KiB",
+		Mix: Mix{Batch: 100, Size: 1 << 10}, Figures: throughput,
+	},
+	{
+		Name: "size-64k", About: "1,000 sockets, events of 64 KiB",
+		Mix: Mix{Size: 64 << 10, InFlight: 8}, Figures: throughput,
+	},
+	{
+		Name: "multiplex", About: "one socket on 500 topics, one event a request",
+		Mix: Mix{Sockets: 1, Topics: 500, PerSocket: 500, InFlight: 4000}, Figures: throughput,
+	},
+	{
+		Name: "topics", About: "100,000 topics, 100 on each of 1,000 sockets",
+		Mix: Mix{Topics: 100_000, PerSocket: 100, InFlight: 4000}, Figures: []Figure{DeliveryRate, JoinTime, PeakMemory},
+	},
+	{
+		Name: "tls", About: "burst over TLS",
+		Mix: Mix{Batch: 100, TLS: true}, Figures: throughput, Baseline: "burst",
+	},
+	{
+		Name: "tokens", About: "wide, with a JWT for each socket",
+		Mix:     Mix{Sockets: 10_000, Rate: 4, Tokens: true},
+		Figures: []Figure{JoinTime, DeliveryCPU, SocketMemory}, Baseline: "wide",
+	},
+	{
+		Name: "reconnect", About: "10,000 sockets return at once to a snapshot of 1,000 keys",
+		Mix:     Mix{Sockets: 10_000, Policy: ackproto.Latest, Keys: 1000, Batch: 1000, Rate: 1000, Duration: time.Second, Reconnect: true},
+		Figures: []Figure{JoinTime, PeakMemory},
+	},
+	{
+		Name: "stuck", About: "stream, with a tenth of the readers stuck",
+		Mix:     Mix{Sockets: 900, Stuck: 100, Rate: 1000, Duration: 10 * time.Second},
+		Figures: []Figure{LatencyP99}, Baseline: "stream",
+	},
+	{
+		Name: "cores", About: "rooms with four publishers, on every core",
+		Mix:     Mix{Sockets: 5000, Topics: 500, InFlight: 4000, Publishers: 4, AllCores: true},
+		Figures: throughput, Baseline: "rooms",
+	},
+	{
+		Name: "unread", About: "2,000 readers that never read, under a publisher at full speed",
+		Mix:     Mix{Sockets: 1, Stuck: 2000, Batch: 100, InFlight: 20_000, Duration: 10 * time.Second},
+		Figures: []Figure{PeakMemory, PublishRate}, GatewayOnly: true, Once: true,
+	},
+})
+
+// Custom is the start of a user's own mix.
+var Custom = Workload{
+	Name: "custom", About: "your own mix", Mix: Defaults,
+	Figures: []Figure{DeliveryRate, LatencyP99, SocketMemory},
+}
+
+func withDefaults(workloads []Workload) []Workload {
+	for i := range workloads {
+		workloads[i].Mix = workloads[i].Over(Defaults)
+	}
+	return workloads
+}

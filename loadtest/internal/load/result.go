@@ -1,0 +1,60 @@
+package load
+
+import "time"
+
+// A Figure names one measurement of a run, with its unit.
+type Figure string
+
+// The figures of a run. One that could not be measured is absent from its Result.
+const (
+	DeliveryRate Figure = "deliveries_per_second"
+	PublishRate  Figure = "published_per_second"
+	LatencyP50   Figure = "latency_p50_seconds"
+	LatencyP99   Figure = "latency_p99_seconds"
+	LatencyMax   Figure = "latency_max_seconds"
+	DeliveryCPU  Figure = "server_cpu_seconds_per_delivery"
+	LoadCPU      Figure = "load_cpu_seconds_per_delivery"
+	ServerCores  Figure = "server_cores_used"
+	LoadCores    Figure = "load_cores_used"
+	SocketMemory Figure = "bytes_per_socket"
+	PeakMemory   Figure = "peak_resident_bytes"
+	JoinTime     Figure = "join_seconds"
+	SlowAge      Figure = "slow_age_p99_seconds"
+	SlowKeys     Figure = "slow_keys_seen"
+)
+
+// A Result is one run of a workload on a server.
+type Result struct {
+	Published  int64              `json:"published"`
+	Deliveries int64              `json:"deliveries"`
+	Figures    map[Figure]float64 `json:"figures"`
+	// Notes qualify the figures.
+	Notes []string `json:"notes,omitempty"`
+	// Fault is why the run has no figures: a hole, a repeat, a healthy reader
+	// cut, a refusal.
+	Fault string `json:"fault,omitempty"`
+}
+
+// The notes of a Result.
+const (
+	NoteLoadBound  = "the load program was the bottleneck"
+	NoteFellBehind = "fell behind"
+	NoteSlowCut    = "a slow reader was cut"
+	NoteSkipped    = "healthy readers were skipped ahead"
+)
+
+// Progress is a run's state, for showing while it lasts.
+type Progress struct {
+	Stage      string
+	Elapsed    time.Duration // in this stage
+	Joined     int64         // sockets
+	Deliveries int64         // in this stage
+}
+
+// An Observer follows a run. Either function may be nil.
+type Observer struct {
+	// Progress is called about once a second.
+	Progress func(Progress)
+	// Measuring is called before the measured stage, and its result after it.
+	Measuring func() (done func())
+}

@@ -1,0 +1,221 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spillway-gateway/spillway/loadtest/internal/event"
+	"github.com/spillway-gateway/spillway/loadtest/internal/target"
+)
+
+const (
+	joinTimeout = time.Minute
+	// joinsAtOnce stays below Linux's listen backlog of 4,096. Past it, a run
+	// would time TCP's retries.
+	joinsAtOnce = 1000
+	// A server that delivers nothing for this long has lost what it still owes.
+	patience = 15 * time.Second
+)
+
+// A topic is written only by its publisher, and read by others once that has stopped.
+type topic struct {
+	name      string
+	keys      int
+	skips     bool // it is under latest
+	readers   int  // healthy ones
+	published uint32
+}
+
+// A session is the readers and publishers on one server. The first fault ends it.
+type session struct {
+	server *target.Server
+	format event.Format
+	began  time.Time
+	topics []topic
+
+	healthy    []*reader
+	publishers []*publisher
+	tallies    []*tally
+	credit     *credit
+
+	clients int          // readers made
+	opened  atomic.Int64 // sockets, the publishers' included
+	joined  atomic.Int64 // times that a reader has gone live
+	stage   atomic.Pointer[stage]
+
+	fail    context.CancelCauseFunc
+	workers sync.WaitGroup
+}
+
+// newSession returns a session, and a context that ends with its first fault.
+// The caller must close it.
+func newSession(ctx context.Context, server *target.Server, eventSize int) (context.Context, *session) {
+	s := &session{server: server, format: event.NewFormat(eventSize), began: time.Now()}
+	for range runtime.GOMAXPROCS(0) {
+		s.tallies = append(s.tallies, newTally())
+	}
+	s.enter("connecting")
+	ctx, s.fail = context.WithCancelCause(ctx)
+	return ctx, s
+}
+
+// close resets every socket and waits for the session's goroutines.
+func (s *session) close() {
+	s.fail(nil)
+	s.workers.Wait()
+}
+
+func (s *session) now() time.Duration { return time.Since(s.began) }
+
+// spawn runs work, whose failure is the session's.
+func (s *session) spawn(who string, work func() error) {
+	s.workers.Go(func() {
+		if err := work(); err != nil {
+			s.fail(fmt.Errorf("%s: %w", who, err))
+		}
+	})
+}
+
+// newReader makes a client of count topics, from first on.
+func (s *session) newReader(first, count int) (*reader, error) {
+	s.clients++
+	token, err := s.server.Token("reader-" + strconv.Itoa(s.clients))
+	r := &reader{
+		session: s, token: token, firstTopic: first % len(s.topics),
+		positions: make([]position, count), tally: s.tallies[s.clients%len(s.tallies)],
+	}
+	for i := range r.positions {
+		if t := s.topics[(first+i)%len(s.topics)]; t.skips {
+			r.positions[i].keys = uint32(max(t.keys, 1))
+		}
+	}
+	return r, err
+}
+
+// addHealthy makes r a reader that is owed every event of its topics.
+func (s *session) addHealthy(r *reader) {
+	r.healthy = true
+	s.healthy = append(s.healthy, r)
+	for i := range r.positions {
+		s.topics[(r.firstTopic+i)%len(s.topics)].readers++
+	}
+}
+
+// connectAll connects the readers, and hands each to then as soon as it is live.
+func (s *session) connectAll(ctx context.Context, readers []*reader, then func(*reader)) error {
+	var joins errgroup.Group
+	joins.SetLimit(joinsAtOnce)
+	for _, r := range readers {
+		joins.Go(func() error {
+			if err := r.connect(ctx); err != nil {
+				s.fail(fmt.Errorf("connecting a reader, after %d: %w", s.joined.Load(), err))
+				return err
+			}
+			then(r)
+			return nil
+		})
+	}
+	_ = joins.Wait() // the session has the first error
+	return context.Cause(ctx)
+}
+
+// connectPublishers deals the topics out to count publishers.
+func (s *session) connectPublishers(ctx context.Context, count, batch int, overHTTP bool) error {
+	token, err := s.server.Token("publisher")
+	for i := 0; i < count && err == nil; i++ {
+		p := &publisher{session: s, batch: batch}
+		for index := i; index < len(s.topics); index += count {
+			p.owned = append(p.owned, index)
+		}
+		if overHTTP {
+			p.sender, err = newPostSender(ctx, s.server, token)
+		} else {
+			p.sender, err = s.newSocketSender(ctx, token)
+		}
+		s.publishers = append(s.publishers, p)
+	}
+	if err != nil {
+		return fmt.Errorf("connecting a publisher: %w", err)
+	}
+	return nil
+}
+
+// publishFor publishes rate events a second or, where rate is 0, as many as the
+// credit allows.
+func (s *session) publishFor(ctx context.Context, duration time.Duration, rate int) error {
+	start := s.now()
+	flooding, cancel := context.WithTimeout(ctx, duration)
+	defer cancel()
+	overdue := time.AfterFunc(duration+joinTimeout, func() {
+		s.fail(errors.New("the server held a publisher for a minute after its time"))
+	})
+	defer overdue.Stop()
+	var publishing sync.WaitGroup
+	for i, p := range s.publishers {
+		publishing.Go(func() {
+			var err error
+			if rate == 0 {
+				err = p.flood(flooding)
+			} else {
+				gap := max(time.Duration(p.batch)*time.Second/time.Duration(rate), 1)
+				err = p.pace(ctx, start+gap*time.Duration(i), start+duration, gap*time.Duration(len(s.publishers)))
+			}
+			if err != nil {
+				s.fail(fmt.Errorf("publishing: %w", err))
+			}
+		})
+	}
+	publishing.Wait()
+	return context.Cause(ctx)
+}
+
+// drain waits until the readers lack nothing, for as long as they gain something.
+func (s *session) drain(ctx context.Context, readers []*reader, patience time.Duration) error {
+	var lacking int64
+	for gained := time.Now(); time.Since(gained) < patience; {
+		// Asking every reader is dear, and needless while deliveries are owed.
+		latest := s.credit.owed.Load()
+		if latest <= 0 {
+			latest = 0
+			for _, r := range readers {
+				latest += r.missing()
+			}
+		}
+		if latest == 0 {
+			return nil
+		}
+		if latest != lacking {
+			lacking, gained = latest, time.Now()
+		}
+		if err := pause(ctx, 5*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%d deliveries never arrived", lacking)
+}
+
+// published returns the number of events so far. Publishers must have stopped.
+func (s *session) published() (events, deliveries int64) {
+	for _, t := range s.topics {
+		events += int64(t.published)
+		deliveries += int64(t.published) * int64(t.readers)
+	}
+	return events, deliveries
+}
+
+func pause(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,102 @@
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/spillway-gateway/spillway/loadtest/internal/load"
+	"github.com/spillway-gateway/spillway/loadtest/internal/target"
+)
+
+//go:embed chart.svg.tmpl
+var chartSource string
+
+var chartTemplate = template.Must(template.New("chart").Parse(chartSource))
+
+// The chart's layout, in pixels.
+const (
+	margin      = 20
+	columns     = 2
+	panelWidth  = 420
+	panelHead   = 44
+	panelGap    = 18
+	barPitch    = 22
+	longestBar  = 240
+	captionRoom = 30
+)
+
+type chart struct {
+	Width, Height, CaptionY int
+	Caption                 string
+	Panels                  []panel
+}
+
+type panel struct {
+	X, Y         int
+	Title, About string
+	Better       string
+	Bars         []bar
+}
+
+type bar struct {
+	Y, Length    int
+	Server, Text string
+	Own          bool
+}
+
+// WriteChart writes an SVG with a panel of bars for each figure of each
+// workload. Every panel has its own linear scale, from zero.
+func (r *Report) WriteChart(w io.Writer) error {
+	c := chart{Width: 2*margin + columns*panelWidth, Caption: "Medians on " + r.Machine + "."}
+	top, bottom := margin, margin
+	for _, row := range r.Rows {
+		for _, figure := range row.Figures {
+			column := len(c.Panels) % columns
+			if column == 0 {
+				top = bottom
+			}
+			p := newPanel(row, figure)
+			p.X, p.Y = margin+column*panelWidth, top
+			bottom = max(bottom, top+panelHead+len(p.Bars)*barPitch+panelGap)
+			c.Panels = append(c.Panels, p)
+		}
+	}
+	for _, p := range c.Panels {
+		if starred(p) {
+			c.Caption += " * has a remark under the table."
+			break
+		}
+	}
+	c.CaptionY, c.Height = bottom+captionRoom/3, bottom+captionRoom
+	return chartTemplate.Execute(w, c)
+}
+
+func newPanel(row *Row, figure load.Figure) panel {
+	p := panel{Title: row.Name + ": " + styles[figure].label, About: row.About, Better: "less"}
+	if styles[figure].moreIsBetter {
+		p.Better = "more"
+	}
+	var largest float64
+	for _, cell := range row.Cells {
+		largest = max(largest, cell.Median[figure])
+	}
+	for i, cell := range row.Cells {
+		b := bar{Y: panelHead + i*barPitch, Server: cell.Server, Text: cell.show(figure), Own: cell.Server == target.Gateway}
+		if value := cell.Median[figure]; value > 0 {
+			b.Length = max(int(longestBar*value/largest), 1)
+		}
+		p.Bars = append(p.Bars, b)
+	}
+	return p
+}
+
+func starred(p panel) bool {
+	for _, b := range p.Bars {
+		if strings.HasSuffix(b.Text, "*") {
+			return true
+		}
+	}
+	return false
+}

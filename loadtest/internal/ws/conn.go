@@ -1,0 +1,152 @@
+// Package ws is a WebSocket client that costs less than the server it measures.
+// A general library spends two system calls and a copy on each message. This
+// one takes all that a socket has waiting with one call, and hands out messages
+// in place. It trusts the server to follow RFC 6455 and has no extensions.
+package ws
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+)
+
+// A Receiver takes what a Conn reads. The bytes are valid only during the call,
+// and an error is returned from the Serve or ReadOnce that made the call.
+type Receiver interface {
+	// Message takes one whole message. It may add replies to the Conn's Replies.
+	Message(payload []byte) error
+	// EndOfRead follows the last message of each read, before replies are sent.
+	// partial is the start of a message whose end has not arrived.
+	EndOfRead(partial []byte) error
+}
+
+// A Conn is a client's socket. One goroutine may read, while any may Send,
+// SetReadDeadline or Reset.
+type Conn struct {
+	// Replies is sent at the end of each read. It belongs to the reader.
+	Replies Frames
+
+	tcp    *net.TCPConn
+	stream net.Conn // tcp, or TLS over it
+
+	unread    []byte // received, and not yet a whole frame
+	fragments []byte // the earlier frames of a fragmented message
+}
+
+// Dial opens the socket at an http or https URL. config applies to https.
+func Dial(ctx context.Context, address *url.URL, config *tls.Config) (*Conn, error) {
+	tcp, stream, err := DialStream(ctx, address, config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{tcp: tcp, stream: stream}
+	defer context.AfterFunc(ctx, c.Reset)()
+	if err := c.upgrade(address); err != nil {
+		c.Reset()
+		return nil, fmt.Errorf("handshake with %s: %w", address.Host, err)
+	}
+	return c, nil
+}
+
+// DialStream opens the TCP connection to an http or https URL, and returns it
+// with the stream to speak HTTP on.
+func DialStream(ctx context.Context, address *url.URL, config *tls.Config) (*net.TCPConn, net.Conn, error) {
+	port := address.Port()
+	if port == "" {
+		port = address.Scheme
+	}
+	// Keep-alive probes would cost four system calls a socket, and hide a dead one.
+	dialer := net.Dialer{KeepAlive: -1}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), port))
+	if err != nil {
+		return nil, nil, err
+	}
+	tcp, _ := conn.(*net.TCPConn)
+	if address.Scheme == "https" {
+		return tcp, tls.Client(tcp, config), nil
+	}
+	return tcp, tcp, nil
+}
+
+func (c *Conn) upgrade(address *url.URL) error {
+	var key [16]byte
+	_, _ = rand.Read(key[:]) // documented never to fail
+	_, err := fmt.Fprintf(c.stream, "GET %s HTTP/1.1\r\nHost: %s\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
+		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
+		address.RequestURI(), address.Host, base64.StdEncoding.EncodeToString(key[:]))
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewReaderSize(c.stream, 512)
+	response, err := http.ReadResponse(buffered, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		return Refusal(response)
+	}
+	early, err := buffered.Peek(buffered.Buffered())
+	c.unread = append(c.unread, early...)
+	return err
+}
+
+// Refusal describes an unwelcome response by its status and the start of its body.
+func Refusal(response *http.Response) error {
+	body := make([]byte, 300)
+	n, _ := response.Body.Read(body) // the status is enough without a body
+	return fmt.Errorf("refused with %s: %q", response.Status, body[:n])
+}
+
+// Send writes the frames with one call, and empties them.
+func (c *Conn) Send(frames *Frames) error {
+	if frames.Len() == 0 {
+		return nil
+	}
+	_, err := c.stream.Write(frames.encoded)
+	frames.encoded = frames.encoded[:0]
+	return err
+}
+
+// ReadOnce waits for data, and gives at most limit more bytes to r.
+func (c *Conn) ReadOnce(r Receiver, limit int) error {
+	c.unread = slices.Grow(c.unread, limit)
+	held := len(c.unread)
+	n, err := c.stream.Read(c.unread[held : held+limit])
+	if n == 0 {
+		return err
+	}
+	c.unread = c.unread[:held+n]
+	return c.dispatch(r)
+}
+
+// serveStream is Serve for TLS, and for systems without raw reads.
+func (c *Conn) serveStream(r Receiver) error {
+	const tlsRecord = 16 << 10
+	for {
+		if err := c.ReadOnce(r, tlsRecord); err != nil {
+			return err
+		}
+	}
+}
+
+// SetReadDeadline makes Serve return os.ErrDeadlineExceeded at that time. Nothing
+// is lost: with a new deadline, Serve carries on where it stopped.
+func (c *Conn) SetReadDeadline(deadline time.Time) {
+	_ = c.tcp.SetReadDeadline(deadline) // on a closed socket, the read reports it
+}
+
+// Reset ends the connection with a TCP reset, which leaves no port in TIME_WAIT
+// for the next run to miss. A second call does nothing.
+func (c *Conn) Reset() {
+	_ = c.tcp.SetLinger(0)
+	_ = c.tcp.Close()
+}
