@@ -62,20 +62,22 @@ func newClient(cfg Config) (*client, error) {
 		c.header.Set(name, value)
 	}
 	c.header.Del("Accept-Encoding") // net/http decompresses only if it set this itself
-	c.http = &http.Client{
-		Transport: &http.Transport{
-			Proxy:             http.ProxyFromEnvironment,
-			ForceAttemptHTTP2: true,
-			IdleConnTimeout:   90 * time.Second,
-			// A timeout ends only its stream, so a dead connection needs finding.
-			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-			// A dial outlives its request, so it needs limits of its own.
-			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-			TLSHandshakeTimeout: 30 * time.Second,
-		},
-		CheckRedirect: c.checkRedirect,
-	}
+	c.http = &http.Client{Transport: cmp.Or(cfg.Transport, newTransport()), CheckRedirect: c.checkRedirect}
 	return c, nil
+}
+
+func newTransport() http.RoundTripper {
+	const patience = 30 * time.Second
+	return &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		ForceAttemptHTTP2: true,
+		IdleConnTimeout:   3 * patience,
+		// A timeout ends only its stream, so a dead connection needs finding.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: patience},
+		// A dial outlives its request, so it needs limits of its own.
+		DialContext:         (&net.Dialer{Timeout: patience}).DialContext,
+		TLSHandshakeTimeout: patience,
+	}
 }
 
 // checkRedirect keeps secrets with the origin they were meant for. Left alone,

@@ -58,7 +58,7 @@ func (s *Shape) toJSON(body Body) (format Format, text []byte, err error) {
 	return CSV, text, err
 }
 
-// toUTF8 leaves UTF-8 unchecked, so that the format's reader can say where it is bad.
+// toUTF8 returns a copy. It leaves UTF-8 unchecked, for the format's reader to refuse.
 func toUTF8(raw []byte, charset string) ([]byte, error) {
 	encoding, err := htmlindex.Get(cmp.Or(charset, "utf-8"))
 	if err != nil {

@@ -16,33 +16,14 @@ import (
 // maxDepth bounds the nesting of a JSON reply.
 const maxDepth = 128
 
-// compactJSON validates text and strips its white space. Digits, escapes and the
-// order of members stay as they are.
+// compactJSON validates text and strips its white space, in place. Digits,
+// escapes and the order of members stay as they are.
 func compactJSON(text []byte) ([]byte, error) {
-	if !utf8.Valid(text) {
-		return nil, errNotUTF8
+	if err := checkJSON(text); err != nil {
+		return nil, err
 	}
-	// With the bytes checked, AllowInvalidUTF8 admits only escaped lone surrogates.
-	compact, err := jsontext.AppendFormat(make([]byte, 0, len(text)), text,
-		jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	syntax, located := errors.AsType[*jsontext.SyntacticError](err)
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("the reply's JSON is cut short")
-	case located: // the full error would quote member names
-		line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
-		return nil, fmt.Errorf("the reply is not valid JSON on line %d, at byte %d: %w", line, syntax.ByteOffset, syntax.Err)
-	case err != nil:
-		return nil, errors.New("the reply is not valid JSON")
-	case nestsTooDeeply(compact):
-		return nil, fmt.Errorf("the reply's JSON nests deeper than %d levels", maxDepth)
-	}
-	return compact, nil
-}
-
-// nestsTooDeeply takes valid JSON.
-func nestsTooDeeply(text []byte) bool {
-	for i, depth := 0, 0; i < len(text); i++ {
+	kept, from, depth := 0, 0, 0 // text[:kept] is done, and text[from:i] is yet to join it
+	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
 			for i++; text[i] != '"'; i++ {
@@ -52,13 +33,34 @@ func nestsTooDeeply(text []byte) bool {
 			}
 		case '[', '{':
 			if depth++; depth > maxDepth {
-				return true
+				return nil, fmt.Errorf("the reply's JSON nests deeper than %d levels", maxDepth)
 			}
 		case ']', '}':
 			depth--
+		case ' ', '\t', '\r', '\n':
+			kept, from = kept+copy(text[kept:], text[from:i]), i+1
 		}
 	}
-	return false
+	return text[:kept+copy(text[kept:], text[from:])], nil
+}
+
+func checkJSON(text []byte) error {
+	if !utf8.Valid(text) {
+		return errNotUTF8
+	}
+	// With the bytes checked, AllowInvalidUTF8 admits only escaped lone surrogates.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	_, err := decoder.ReadValue()
+	offset, cause := len(text)-len(bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n")), "more text follows the first value"
+	switch syntax, located := errors.AsType[*jsontext.SyntacticError](err); {
+	case err == nil && offset == len(text):
+		return nil
+	case located && !errors.Is(err, io.ErrUnexpectedEOF): // the full error would quote member names
+		offset, cause = min(int(syntax.ByteOffset), len(text)), syntax.Err.Error()
+	case err != nil:
+		return errors.New("the reply's JSON is cut short")
+	}
+	return fmt.Errorf("the reply is not valid JSON on line %d, at byte %d: %s", 1+bytes.Count(text[:offset], []byte("\n")), offset, cause)
 }
 
 var errNotUTF8 = errors.New("the reply is not UTF-8 text; set encoding, for example to windows-1252")

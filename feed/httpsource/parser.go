@@ -103,6 +103,7 @@ func (p *Parser) ParseKey(body Body, key string) (*Reply, error) {
 		return nil, err
 	}
 	reply.add(key, record)
+	reply.settle()
 	return reply, reply.selectFields()
 }
 
@@ -162,5 +163,5 @@ func (p *Parser) open(body Body, key string) (document, gjson.Result, error) {
 }
 
 func (p *Parser) newReply(doc document) *Reply {
-	return &Reply{Format: doc.format, index: map[string]int{}, paths: p.paths[doc.format]}
+	return &Reply{Format: doc.format, paths: p.paths[doc.format]}
 }

@@ -50,6 +50,7 @@ func keyOf(v gjson.Result) string {
 }
 
 func (r *Reply) collect(records gjson.Result) error {
+	defer r.settle()
 	switch {
 	case !isContainer(records):
 		return errors.New("the reply's records are neither an array nor an object")
@@ -98,16 +99,25 @@ func (r *Reply) add(key string, record gjson.Result) {
 		r.Keyless++
 		return
 	}
-	i, repeated := r.index[key]
-	if !repeated {
-		r.index[key] = len(r.Records)
-		r.Records = append(r.Records, Record{Key: key, Data: asBytes(record.Raw)})
-		return
+	r.Records = append(r.Records, Record{Key: key, Data: asBytes(record.Raw)})
+}
+
+// settle leaves one record for each key, once all have been added.
+func (r *Reply) settle() {
+	r.index = make(map[string]int, len(r.Records))
+	for i, record := range r.Records {
+		at, repeated := r.index[record.Key]
+		if repeated {
+			r.Duplicates++
+		} else {
+			at = len(r.index)
+			r.index[record.Key] = at
+		}
+		if !repeated || r.paths.prefers(r.record(i), r.record(at)) {
+			r.Records[at] = record
+		}
 	}
-	r.Duplicates++
-	if r.paths.prefers(record, r.record(i)) {
-		r.Records[i].Data = asBytes(record.Raw)
-	}
+	r.Records = r.Records[:len(r.index)]
 }
 
 func (r *Reply) record(i int) gjson.Result { return gjson.Parse(asString(r.Records[i].Data)) }

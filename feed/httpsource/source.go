@@ -17,6 +17,8 @@ type Config struct {
 	Headers map[string]string
 	// MaxBytes caps a reply's size after decompression. It defaults to [DefaultMaxBytes].
 	MaxBytes int64
+	// Transport, if set, makes the requests: for a client certificate, say.
+	Transport http.RoundTripper
 	Shape
 }
 
