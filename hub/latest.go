@@ -28,12 +28,16 @@ func (s *subscription) followPaceLocked(asked ask, now time.Duration) {
 	if answered && s.session.roundTrip.Load() != 0 {
 		s.session.SetRoundTrip(took)
 	}
-	target := windowTime + min(time.Duration(s.session.roundTrip.Load()), maxRoundTrip) + s.session.sweeper.slowest()
-	atThisPace := func(events int) int { return int(float64(events) * float64(target) / float64(took)) }
-	if took > target {
-		w.limit = max(1, min(w.limit, atThisPace(int(w.acked-asked.acked))))
+	roundTrip := min(time.Duration(s.session.roundTrip.Load()), maxRoundTrip)
+	target := windowTime + s.session.sweeper.slowest()
+	if took > target+roundTrip {
+		processed := float64(w.acked - asked.acked)
+		w.limit = max(1, min(w.limit, int(processed*float64(target+roundTrip)/float64(took))))
 	} else if answered {
-		w.limit = max(w.limit, min(atThisPace(asked.tested), windowGrowth*w.limit, s.topic.rule.Window))
+		// The shortest round trip may hide some work, so a little is assumed.
+		worked := max(took-roundTrip, took/8)
+		fits := int(float64(asked.tested) * float64(target) / float64(worked))
+		w.limit = max(w.limit, min(fits, windowGrowth*w.limit, s.topic.rule.Window))
 	}
 }
 

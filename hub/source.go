@@ -39,14 +39,20 @@ func (s *Source) Seq() uint64 {
 	return s.topic.log.head
 }
 
-// Lookup returns a key's value. Its Data is shared and read-only.
+// Lookup returns a key's value, whose Data is shared and read-only. For a key
+// without one it returns the delete, while that is remembered, and false.
 func (s *Source) Lookup(key string) (Keyed, bool) {
 	s.topic.mu.Lock()
 	defer s.topic.mu.Unlock()
-	if slot, ok := s.topic.state.value(key); ok {
-		return slot.keyed(), true
+	i, known := s.topic.state.index[key]
+	if !known {
+		return Keyed{}, false
 	}
-	return Keyed{}, false
+	keyed := s.topic.state.slots[i].keyed()
+	if s.topic.state.stamps[i].deleted() {
+		keyed.Data, keyed.Delete = nil, true
+	}
+	return keyed, !keyed.Delete
 }
 
 // Each visits the keys that had a value when it was called. visit may block.

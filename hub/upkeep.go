@@ -145,18 +145,18 @@ func (t *topic) expiredLocked(deletes []ackproto.Event) []ackproto.Event {
 }
 
 // forgetDeletesLocked drops the deletes that every reader has been sent, and
-// returns when it next has work.
+// returns when it next has work. Feeds need them all, to see what was pushed.
 func (t *topic) forgetDeletesLocked(now time.Duration) (next time.Duration) {
-	if t.state == nil || t.state.deletes.length == 0 {
+	if t.state == nil || t.state.deletes.length == 0 || t.sources > 0 {
 		return never
 	}
 	sent := t.log.head
-	if t.latest() {
-		for s := range t.subscriptionsLocked() {
-			sent = min(sent, s.deletesSentLocked())
-		}
+	for s := range t.subscriptionsLocked() {
+		sent = min(sent, s.deletesSentLocked())
 	}
-	if t.state.forgetDeletes(sent); t.state.deletes.length == 0 {
+	t.state.forgetDeletes(sent)
+	t.chargeLocked()
+	if t.state.deletes.length == 0 {
 		return never
 	}
 	return now + tailAge
