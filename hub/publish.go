@@ -138,7 +138,7 @@ func (t *topic) checkSizeLocked(r *request) error {
 
 func (t *topic) checkKeysLocked(events []ackproto.Event) error {
 	limit := t.hub.limits.Keys
-	if t.state == nil || t.state.keys()+len(events) <= limit {
+	if t.state == nil || t.state.keys()+len(events) <= limit || t.state.keys()+t.state.unknown(events) <= limit {
 		return nil
 	}
 	if added, _ := t.state.growth(events); added <= 0 || t.state.keys()+added <= limit {

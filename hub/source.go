@@ -44,7 +44,7 @@ func (s *Source) Seq() uint64 {
 func (s *Source) Lookup(key string) (Keyed, bool) {
 	s.topic.mu.Lock()
 	defer s.topic.mu.Unlock()
-	i, known := s.topic.state.index[key]
+	i, known := s.topic.state.find(key)
 	if !known {
 		return Keyed{}, false
 	}
@@ -75,7 +75,7 @@ func (s *Source) Publish(ctx context.Context, events []ackproto.Event, unlessPus
 	}
 	t := s.topic
 	overtaken := func(event ackproto.Event) bool {
-		i, ok := t.state.index[event.Key]
+		i, ok := t.state.find(event.Key)
 		return ok && t.state.slots[i].source == "" && t.state.slots[i].seq > unlessPushedAfterSeq
 	}
 	revise := func(events []ackproto.Event) []ackproto.Event {

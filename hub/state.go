@@ -15,6 +15,7 @@ type keyedState struct {
 	stamps []stamp // beside slots, so that walks touch little memory
 	newest []stamp // the highest stamp in each block of slots
 	free   []int32
+	guess  int32 // the slot after the last one found
 
 	pushed     slotList // keys that a ttl can expire, oldest first
 	deletes    slotList // oldest first
@@ -118,8 +119,21 @@ func (k *keyedState) record(r replacement) {
 	k.journal = append(k.journal, r)
 }
 
+// find returns a key's slot. Sources tend to send their keys in the same order
+// each time, and following that order spares a cache miss in a large index.
+func (k *keyedState) find(key string) (i int32, known bool) {
+	i = k.guess
+	if known = int(i) < len(k.slots) && k.slots[i].key == key && key != ""; !known {
+		i, known = k.index[key]
+	}
+	if known {
+		k.guess = i + 1
+	}
+	return i, known
+}
+
 func (k *keyedState) slotFor(key string) int32 {
-	i, ok := k.index[key]
+	i, ok := k.find(key)
 	if ok {
 		return i
 	}
@@ -176,7 +190,7 @@ func (k *keyedState) forgetDeletes(seq uint64) {
 
 // value returns the slot of a key that has a value.
 func (k *keyedState) value(key string) (*slot, bool) {
-	i, ok := k.index[key]
+	i, ok := k.find(key)
 	if !ok || k.stamps[i].deleted() {
 		return nil, false
 	}
@@ -208,6 +222,16 @@ func (k *keyedState) snapshot() []Keyed {
 
 func (s *slot) keyed() Keyed { return Keyed{s.event(s.key), s.source} }
 
+// unknown returns how many of the events set a key that has no value.
+func (k *keyedState) unknown(events []ackproto.Event) (count int) {
+	for i := range events {
+		if _, had := k.value(events[i].Key); !had && !events[i].Delete && events[i].Key != "" {
+			count++
+		}
+	}
+	return count
+}
+
 // growth returns how many keys, and about how many bytes, events would add.
 // A value that is less than twice the size of the one it replaces adds none, so
 // that a full gateway still takes updates.
@@ -230,38 +254,4 @@ func (k *keyedState) growth(events []ackproto.Event) (keys int, size int64) {
 		}
 	}
 	return keys, size
-}
-
-// A slotList links slots in the order in which they were written.
-type slotList struct {
-	first, last int32
-	length      int
-}
-
-var emptyList = slotList{first: noSlot, last: noSlot}
-
-func (l *slotList) push(slots []slot, i int32) {
-	slots[i].prev, slots[i].next = l.last, noSlot
-	if l.last == noSlot {
-		l.first = i
-	} else {
-		slots[l.last].next = i
-	}
-	l.last = i
-	l.length++
-}
-
-func (l *slotList) remove(slots []slot, i int32) {
-	prev, next := slots[i].prev, slots[i].next
-	if prev == noSlot {
-		l.first = next
-	} else {
-		slots[prev].next = next
-	}
-	if next == noSlot {
-		l.last = prev
-	} else {
-		slots[next].prev = prev
-	}
-	l.length--
 }
