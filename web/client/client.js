@@ -184,6 +184,8 @@ export class Client {
       else if (message.topic) this.#release(message.topic, error);
     } else if (message.op === "unsubscribed") {
       const { topic, reason } = message;
+      // This may answer a predecessor, which the gateway had already ended for a reason of its own.
+      if (reason === "requested" && this.#holders.get(topic)?.status.state !== "closed") return;
       this.#release(topic, new SpillwayError(reason, `the gateway ended ${topic}: ${reason}`));
     } else if ("topic" in message) {
       this.#holders.get(message.topic)?.receive(message);

@@ -129,6 +129,15 @@ test("a subscription never gets the messages of a closed one", async (t) => {
   assert.deepEqual([...second.keys()], ["fresh"]);
 });
 
+test("a late answer to a predecessor's unsubscribe does not end its successor", async (t) => {
+  const { rig, stream } = await openStream(t, { consumer: "ledger" });
+  stream.close();
+  const second = rig.client.latest("t");
+  await rig.say({ op: "unsubscribed", reason: "replaced" }, { op: "unsubscribed", reason: "requested" });
+  await rig.say(subscribed("latest", "e", 0), synced);
+  assert.equal(second.status.state, "live");
+});
+
 test("a temporary refusal is retried, and a final one ends only its subscription", async (t) => {
   const rig = await scripted(t);
   const failure = assert.rejects(rig.client.latest("t").closed, { code: "forbidden" });
