@@ -3,7 +3,7 @@
 import { request, root } from "../pages/api.js";
 import { el, find } from "../pages/dom.js";
 
-const UPSTREAM = "demo/upstream";
+const UPSTREAM = "demo/api/upstream";
 
 const POLICIES = {
   latest: "Skip to the newest value of each key. For positions and prices, as on this map.",

@@ -1,0 +1,159 @@
+// Measures the client and the map against a real gateway: npm run bench -- client slow frames memory
+
+import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
+import { WebSocket } from "ws";
+import { openPage, shows } from "./support/browser.js";
+import { byName, startGateway } from "./support/gateway.js";
+
+const MARKERS = Number(process.env.MARKERS ?? 10_000);
+
+const range = (length, item) => Array.from({ length }, (_, i) => item(i));
+const report = (name, value) => console.log(`${name.padEnd(34)} ${value}`);
+const whole = (n) => Math.round(n).toLocaleString("en");
+
+/** Publishes `body(round)` at most once an interval for as long as `measure` runs. */
+async function underLoad(gateway, topic, interval, body, measure) {
+  let running = true;
+  const publishing = (async () => {
+    for (let round = 0, start = Date.now(); running; round++) {
+      await gateway.request(`/v1/topics/${topic}`, "POST", body(round));
+      if (interval) await pause(Math.max(0, start + (round + 1) * interval - Date.now()));
+    }
+  })();
+  const result = await measure();
+  running = false;
+  await publishing;
+  return result;
+}
+
+/** Returns the events that one client handles in a second. It runs in Node and in the page alike. */
+async function readFor({ module, url, topic, WebSocket }) {
+  const client = (await import(module)).connect(url, { WebSocket });
+  let count = 0;
+  if (topic === "latest") client.latest(topic, { onChange: ({ changed }) => (count += changed.length) });
+  else client.stream(topic, { onEvent: () => count++, onGap() {} });
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  const [before, start] = [count, performance.now()];
+  await new Promise((resolve) => setTimeout(resolve, 3000));
+  client.close();
+  return ((count - before) * 1000) / (performance.now() - start);
+}
+
+async function client(t) {
+  const gateway = await startGateway(t, { config: byName() });
+  const page = await openPage(t, `${gateway.url}/console`);
+  const body = Buffer.from(
+    JSON.stringify(range(5000, (i) => ({ key: `k${i}`, data: { n: i, pad: "x".repeat(110) } }))),
+  );
+  for (const [topic, call] of Object.entries({ wait: "stream", latest: "latest" })) {
+    const { url } = gateway;
+    const readers = {
+      Node: () => readFor({ module: "../client.js", url, topic, WebSocket }),
+      Chromium: () => page.evaluate(readFor, { module: "/client.js", url, topic }),
+    };
+    for (const [runtime, read] of Object.entries(readers)) {
+      report(
+        `${call} in ${runtime}`,
+        `${whole(await underLoad(gateway, topic, 0, () => body, read))} events a second`,
+      );
+    }
+  }
+}
+
+/** Returns the greatest age of an event when a handler that takes 200 ms had finished with it. */
+async function readSlowly(blocking) {
+  const client = (await import("/client.js")).connect();
+  let oldest = 0;
+  client.stream("latest", {
+    onGap() {},
+    async onEvent({ ts }) {
+      const end = Date.now() + 200;
+      if (!blocking) await new Promise((resolve) => setTimeout(resolve, 200));
+      while (Date.now() < end);
+      oldest = Math.max(oldest, Date.now() - ts);
+    },
+  });
+  await new Promise((resolve) => setTimeout(resolve, 12_000));
+  client.close();
+  return oldest;
+}
+
+async function slow(t) {
+  const gateway = await startGateway(t, { config: byName() });
+  const page = await openPage(t, `${gateway.url}/console`);
+  const body = (round) => JSON.stringify(range(500, (key) => ({ key, data: round })));
+  for (const blocking of [false, true]) {
+    const oldest = await underLoad(gateway, "latest", 100, body, () => page.evaluate(readSlowly, blocking));
+    report(`200 ms handler, ${blocking ? "blocking" : "async"}`, `at most ${whole(oldest)} ms behind`);
+  }
+}
+
+/** Opens the map on markers that all move each second. One in a hundred is replaced as often. */
+async function withMovingMarkers(t, measure) {
+  const gateway = await startGateway(t, { config: byName() });
+  const body = (second) => {
+    const keyOf = (i, at) => (i % 100 ? `v${i}` : `v${i}.${at}`);
+    const moves = range(MARKERS, (i) => {
+      const turn = i + second / 8;
+      const lat = 40.5 + ((i * 0.618_034) % 1) * 0.4 + 0.01 * Math.sin(turn);
+      const lon = -74.4 + (i / MARKERS) * 0.9 + 0.013 * Math.cos(turn);
+      return { key: keyOf(i, second), data: { lat, lon, heading: (-turn * 180) / Math.PI, route: i % 7 } };
+    });
+    const leavers = range(MARKERS / 100, (i) => ({ key: keyOf(100 * i, second - 1), delete: true }));
+    return JSON.stringify([...moves, ...leavers]);
+  };
+  await underLoad(gateway, "latest", 1000, body, async () => {
+    const page = await openPage(t, `${gateway.url}/?topic=latest`);
+    await shows(page, "#state", "Live");
+    await pause(3000);
+    await measure(page);
+  });
+}
+
+function frames(t) {
+  return withMovingMarkers(t, async (page) => {
+    const times = await page.evaluate(async () => {
+      const times = [await new Promise(requestAnimationFrame)];
+      while (times.at(-1) - times[0] < 10_000) times.push(await new Promise(requestAnimationFrame));
+      return times;
+    });
+    const longest = Math.max(...times.slice(1).map((time, i) => time - times[i]));
+    const rate = ((times.length - 1) * 1000) / (times.at(-1) - times[0]);
+    report(
+      `map of ${whole(MARKERS)} markers`,
+      `${rate.toFixed(1)} frames a second, longest ${whole(longest)} ms`,
+    );
+  });
+}
+
+/** Needs Linux, for the resident size of the page's process. */
+function memory(t) {
+  return withMovingMarkers(t, async (page) => {
+    const session = await page.context().newCDPSession(page);
+    const browser = await page.context().browser().newBrowserCDPSession();
+    for (let minute = 0; minute <= 10; minute++) {
+      await pause(minute ? 60_000 : 15_000);
+      await session.send("HeapProfiler.collectGarbage");
+      const heap = (await session.send("Runtime.getHeapUsage")).usedSize / 2 ** 20;
+      const { processInfo } = await browser.send("SystemInfo.getProcessInfo");
+      const [renderer] = processInfo
+        .filter((p) => p.type === "renderer")
+        .sort((a, b) => b.cpuTime - a.cpuTime);
+      const resident = readFileSync(`/proc/${renderer.id}/status`, "utf8").match(/VmRSS:\s*(\d+)/)[1] / 1024;
+      report(`map at minute ${minute}`, `heap ${heap.toFixed(1)} MiB, process ${whole(resident)} MiB`);
+    }
+  });
+}
+
+const benchmarks = { client, slow, frames, memory };
+const names = process.argv.length > 2 ? process.argv.slice(2) : ["client", "slow", "frames"];
+for (const name of names) {
+  if (!Object.hasOwn(benchmarks, name)) throw new Error(`choose among ${Object.keys(benchmarks).join(", ")}`);
+  const cleanups = [];
+  try {
+    await benchmarks[name]({ after: (cleanup) => cleanups.unshift(cleanup) });
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}

@@ -1,0 +1,160 @@
+// The client in Node, against a real gateway.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { WebSocket } from "ws";
+import { connect } from "../client.js";
+import { byName, eventually, SECRETS, startGateway } from "./support/gateway.js";
+
+function open(t, gateway, options) {
+  const client = connect(gateway.url, { WebSocket, retryDelay: 5, maxRetryDelay: 20, ...options });
+  t.after(() => client.close());
+  return client;
+}
+
+const live = (subscription) => eventually(() => assert.equal(subscription.status.state, "live"));
+const numbers = (count) => Array.from({ length: count }, (_, i) => i + 1);
+
+function seeded(seed) {
+  return (below) => (seed = (seed * 48_271) % 2_147_483_647) % below;
+}
+
+/** A WebSocket that loses its link, and whatever was on the way, every few dozen messages. */
+const flaky = (random) =>
+  class extends WebSocket {
+    #left = 5 + random(40);
+    emit(type, ...values) {
+      if (type === "message" && --this.#left < 0) return this.terminate();
+      return super.emit(type, ...values);
+    }
+  };
+
+for (const topic of ["wait", "disconnect"]) {
+  test(`${topic}: a stream sees each event once and in order, however often its link fails`, async (t) => {
+    const gateway = await startGateway(t, { config: byName({ window: 16, queue: 64 }) });
+    const random = seeded(7);
+    let reconnects = 0;
+    const reader = open(t, gateway, { WebSocket: flaky(random), onStatus: (s) => s.retryAt && reconnects++ });
+    const seen = [];
+    const onEvent = ({ data }) => {
+      seen.push(data);
+      if (random(4) === 0) return new Promise(setImmediate);
+    };
+    await live(reader.stream(topic, { onEvent, onGap: assert.fail }));
+    const publisher = open(t, gateway);
+    for (const rest = numbers(3000); rest.length > 0;) {
+      await publisher.publish(
+        topic,
+        rest.splice(0, 1 + random(20)).map((data) => ({ data })),
+      );
+    }
+    await eventually(() => assert.equal(seen.at(-1), 3000));
+    assert.deepEqual(seen, numbers(3000));
+    assert.ok(reconnects > 3);
+  });
+}
+
+test("a live map, and a copy kept from its changes, end equal to the topic however often the link fails", async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
+  const random = seeded(11);
+  const [want, copy] = [new Map(), new Map()];
+  const map = open(t, gateway, { WebSocket: flaky(random) }).latest("latest", {
+    onChange({ changed, removed }) {
+      for (const key of changed) copy.set(key, map.get(key));
+      for (const key of removed) copy.delete(key);
+    },
+  });
+  const publisher = open(t, gateway);
+  for (const data of numbers(2000)) {
+    const key = `k${random(60)}`;
+    const deleted = random(3) === 0;
+    await publisher.publish("latest", deleted ? { key, delete: true } : { key, data });
+    if (deleted) want.delete(key);
+    else want.set(key, data);
+  }
+  await eventually(() => assert.deepEqual([new Map(map), copy], [want, want]));
+});
+
+test("a saved position resumes, and reports what has expired since", async (t) => {
+  const gateway = await startGateway(t, {
+    config: { topics: [{ match: "t", policy: "disconnect", window: 2, queue: 4, retain: 10 }] },
+  });
+  const client = open(t, gateway);
+  const first = client.stream("t", { onEvent: assert.fail, onGap: assert.fail });
+  await live(first);
+  first.close();
+  const saved = JSON.stringify(first.position);
+  await eventually(async () => assert.equal((await gateway.request("/v1/topics")).topics[0].subscribers, 0));
+  for (const data of numbers(30)) await client.publish("t", { data });
+
+  const [gaps, seen] = [[], []];
+  await live(
+    client.stream("t", {
+      since: JSON.parse(saved),
+      onEvent: (e) => seen.push(e.data),
+      onGap: (gap) => gaps.push(gap),
+    }),
+  );
+  assert.deepEqual(gaps, [{ reason: "expired", missed: 30 - seen.length }]);
+  assert.deepEqual(seen, numbers(30).slice(-seen.length));
+});
+
+test("publishing reports duplicates and refusals", async (t) => {
+  const client = open(t, await startGateway(t, { config: byName() }));
+  const send = () => client.publish("wait", [{ data: 1 }, { data: 2 }], { idempotencyKey: "once" });
+  const receipt = await send();
+  assert.deepEqual([receipt.first, receipt.last], [1, 2]);
+  assert.deepEqual(await send(), { ...receipt, duplicate: true });
+  await assert.rejects(client.publish("other", { data: 1 }), { code: "unknown_topic" });
+  await assert.rejects(client.publish("wait", {}), { code: "bad_request" });
+  await assert.rejects(client.latest("not a name").closed, { code: "bad_request" });
+});
+
+test("a refreshed token keeps the socket, and ends the subscriptions that it does not grant", async (t) => {
+  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
+  let narrowed;
+  const bothLive = new Promise((resolve) => (narrowed = resolve));
+  const tokens = [
+    () => gateway.token("--subscribe", "latest.*", "--ttl", "8s"),
+    () => bothLive.then(() => gateway.token("--subscribe", "latest.kept", "--ttl", "1h")),
+  ];
+  const states = [];
+  const client = open(t, gateway, {
+    token: () => tokens.shift()(),
+    onStatus: ({ state }) => states.push(state),
+  });
+  const [kept, lost] = [client.latest("latest.kept"), client.latest("latest.lost")];
+  await Promise.all([live(kept), live(lost)]);
+  narrowed();
+  await assert.rejects(lost.closed, { code: "forbidden" });
+  await gateway.publish("latest.kept", { key: "a", data: 1 });
+  await eventually(() => assert.equal(kept.get("a"), 1));
+  assert.deepEqual(states, ["open"]);
+});
+
+test("a wrong token is final", async (t) => {
+  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
+  const client = open(t, gateway, { token: "wrong" });
+  await assert.rejects(client.latest("latest").closed, { code: "unauthorized" });
+  assert.equal(client.status.state, "closed");
+});
+
+test("a named consumer is replaced by its successor, which resumes after its acks", async (t) => {
+  const gateway = await startGateway(t, {
+    config: { topics: [{ match: "t", policy: "wait", durable: true }] },
+  });
+  const consume = (seen) =>
+    open(t, gateway).stream("t", {
+      consumer: "ledger",
+      onEvent: (e) => seen.push(e.data),
+      onGap: assert.fail,
+    });
+  const [before, after] = [[], []];
+  await gateway.publish("t", [{ data: 1 }, { data: 2 }]);
+  const first = consume(before);
+  await eventually(async () => assert.equal((await gateway.request("/v1/consumers")).consumers[0].seq, 2));
+  consume(after);
+  await assert.rejects(first.closed, { code: "replaced" });
+  await gateway.publish("t", { data: 3 });
+  await eventually(() => assert.deepEqual([before, after], [[1, 2], [3]]));
+});

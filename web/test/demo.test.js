@@ -1,0 +1,73 @@
+// The demo, and the examples, which read its fleet.
+
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { extname, join } from "node:path";
+import { test } from "node:test";
+import { inBrowser, openPage, shows } from "./support/browser.js";
+import { checkout, eventually, serve, startGateway } from "./support/gateway.js";
+
+const startDemo = (t) => startGateway(t, { args: ["demo"] });
+
+test("breaking the upstream raises the banner, and mending it clears it", inBrowser, async (t) => {
+  const page = await openPage(t, (await startDemo(t)).url);
+  await shows(page, "#state", "Live");
+  await page.getByLabel("Break the upstream").check();
+  await shows(page, "#banner", /the feed is silent.*503/s);
+  await shows(page, "#count", /^2\d\d$/);
+  await page.getByLabel("Break the upstream").uncheck();
+  await page.locator("#banner").waitFor({ state: "hidden" });
+  await shows(page, "#state", "Live");
+});
+
+test("the slow reader page shows each policy's price, and no other", inBrowser, async (t) => {
+  const page = await openPage(t, `${(await startDemo(t)).url}/demo/slow-reader`);
+  await page.fill("#speed", "1");
+  await shows(page, "[data-policy=wait] .story", /publisher was held/);
+  await shows(page, "[data-policy=latest] .story", /Newer values replaced/);
+  await shows(page, "[data-policy=disconnect] .story", /cut off and resumed/);
+  await shows(page, "[data-policy=wait] dd.lost", "0");
+  await shows(page, "[data-policy=wait] dd.cuts", "0×");
+  await shows(page, "[data-policy=latest] dd.cuts", "0×");
+  await page.locator("[data-policy=latest] [data-state=lost]").first().waitFor();
+});
+
+test("serve has no demo routes", async (t) => {
+  const gateway = await startGateway(t, {});
+  for (const path of ["slow-reader", "guide.js", "api/upstream", "api/tiles/0/0/0"]) {
+    assert.equal((await fetch(`${gateway.url}/demo/${path}`)).status, 404, path);
+  }
+});
+
+/** Opens an example from an origin of its own, with the demo's address in place of the usual one. */
+async function openExample(t, name) {
+  const gateway = await startDemo(t);
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css" };
+  const site = await serve(t, async (request, reply) => {
+    const type = types[extname(request.url)];
+    if (!type) return reply.writeHead(404).end();
+    const text = await readFile(join(checkout, request.url), "utf8");
+    reply.setHeader("Content-Type", type).end(text.replace("http://127.0.0.1:8080", gateway.url));
+  });
+  return openPage(t, `${site}/examples/browser/${name}`);
+}
+
+async function changes(read) {
+  const before = await read();
+  await eventually(async () => assert.notEqual(await read(), before));
+}
+
+test("the vehicle list is live, in under ten lines", inBrowser, async (t) => {
+  const source = await readFile(join(checkout, "examples/browser/vehicles.html"), "utf8");
+  assert.ok(source.trim().split("\n").length < 10);
+  const page = await openExample(t, "vehicles.html");
+  await shows(page, "#vehicles", /^bus-\d+ 46\.\d+ -21\.\d+$/m);
+  await changes(() => page.innerText("#vehicles"));
+});
+
+test("the Leaflet page has a moving marker for each bus", inBrowser, async (t) => {
+  const page = await openExample(t, "leaflet.html");
+  await shows(page, "#status", "live");
+  await eventually(async () => assert.ok((await page.locator("path.leaflet-interactive").count()) > 250));
+  await changes(() => page.getAttribute("path.leaflet-interactive", "d"));
+});

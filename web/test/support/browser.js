@@ -1,0 +1,54 @@
+// Real Chromium: the one that CHROMIUM names, or the first on PATH.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium } from "playwright-core";
+import { eventually } from "./gateway.js";
+
+const executablePath =
+  process.env.CHROMIUM ??
+  process.env.PATH.split(delimiter)
+    .flatMap((directory) =>
+      ["chromium", "chromium-browser", "google-chrome"].map((name) => join(directory, name)),
+    )
+    .find(existsSync);
+
+if (!executablePath && process.env.CI) throw new Error("no Chromium on PATH: install it, or set CHROMIUM");
+
+/** Options for a test that needs the browser. */
+export const inBrowser = { skip: !executablePath && "no Chromium on PATH: install it, or set CHROMIUM" };
+
+/** Opens a page. An uncaught error or a breach of the Content-Security-Policy fails the test. */
+export async function openPage(t, url, options = {}) {
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  page.setDefaultTimeout(60_000);
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on(
+    "console",
+    (entry) => /Content.Security.Policy|Trusted/.test(entry.text()) && faults.push(entry.text()),
+  );
+  t.after(async () => {
+    await browser.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(url);
+  return page;
+}
+
+/** Waits until an element is visible and has this text, or text that matches. */
+export function shows(page, selector, want) {
+  return eventually(async () => {
+    const element = page.locator(selector).first();
+    assert.ok(await element.isVisible(), `${selector} is not visible`);
+    (want instanceof RegExp ? assert.match : assert.equal)(await element.innerText(), want);
+  });
+}
+
+/** The text of a table's body, by row and cell. */
+export const cells = (page, table) =>
+  page.$$eval(`${table} tbody tr`, (rows) =>
+    rows.map((row) => [...row.cells].map((cell) => cell.textContent)),
+  );
