@@ -1,0 +1,199 @@
+package auth
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	"go.uber.org/goleak"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/socket"
+)
+
+const (
+	testKey    = "an-api-key-of-good-length"
+	testSecret = "a-secret-that-is-32-bytes-or-more"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newAuthority(t testing.TB, config Config, rules ...hub.Rule) *Authority {
+	t.Helper()
+	a, err := New(t.Context(), config, rules, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
+func in(d time.Duration) int64 { return time.Now().Add(d).Unix() }
+
+// goodClaims returns valid claims with the changes made; nil removes a claim.
+func goodClaims(changes jwt.MapClaims) jwt.MapClaims {
+	c := jwt.MapClaims{"sub": "ada", "exp": in(time.Hour), "iss": "idp", "aud": "gateway", "subscribe": []string{"chat.*"}}
+	for name, value := range changes {
+		if c[name] = value; value == nil {
+			delete(c, name)
+		}
+	}
+	return c
+}
+
+func sign(t testing.TB, method jwt.SigningMethod, key any, kid string, changes jwt.MapClaims) string {
+	t.Helper()
+	token := jwt.NewWithClaims(method, goodClaims(changes))
+	if kid != "" {
+		token.Header["kid"] = kid
+	}
+	signed, err := token.SignedString(key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return signed
+}
+
+// wantVerdict checks that a credential is accepted, or with a non-empty reason refused.
+func wantVerdict(t *testing.T, a *Authority, credential, reason string) {
+	t.Helper()
+	grant, err := a.Authenticate(credential)
+	if reason == "" {
+		if err != nil {
+			t.Errorf("refused: %v", err)
+		}
+		return
+	}
+	if err == nil || grant != nil {
+		t.Fatalf("accepted; want a refusal with %q", reason)
+	}
+	refusal := ackproto.AsError(err)
+	if refusal.Code != ackproto.Unauthorized || !strings.Contains(refusal.Message, reason) {
+		t.Errorf("got %v, want unauthorized with %q", err, reason)
+	}
+	if expired := errors.Is(err, socket.ErrTokenExpired); expired != (reason == "expired") {
+		t.Errorf("counts as expired: %t", expired)
+	}
+	if credential != "" && strings.Contains(err.Error(), credential) {
+		t.Errorf("the error quotes the credential: %v", err)
+	}
+}
+
+func TestCredentials(t *testing.T) {
+	a := newAuthority(t, Config{APIKey: testKey + "\n", JWTSecret: testSecret})
+	hs256 := func(changes jwt.MapClaims) string {
+		return sign(t, jwt.SigningMethodHS256, []byte(testSecret), "", changes)
+	}
+	for name, c := range map[string]struct{ credential, reason string }{
+		"key":                  {testKey, ""},
+		"start of the key":     {testKey[:len(testKey)-1], "neither"},
+		"empty":                {"", "neither"},
+		"the secret itself":    {testSecret, "neither"},
+		"token":                {hs256(nil), ""},
+		"one pattern, no list": {hs256(jwt.MapClaims{"subscribe": "chat.7"}), ""},
+		"issuer's clock ahead": {hs256(jwt.MapClaims{"nbf": in(20 * time.Second), "iat": in(20 * time.Second)}), ""},
+		"not valid yet":        {hs256(jwt.MapClaims{"nbf": in(time.Hour)}), "not valid yet"},
+		"just expired":         {hs256(jwt.MapClaims{"exp": in(-time.Second)}), "expired"},
+		"long expired":         {hs256(jwt.MapClaims{"exp": in(-time.Hour)}), "expired"},
+		"exp of zero":          {hs256(jwt.MapClaims{"exp": 0}), "expired"},
+		"no exp":               {hs256(jwt.MapClaims{"exp": nil}), "needs an exp"},
+		"no sub":               {hs256(jwt.MapClaims{"sub": nil}), "needs a sub"},
+		"the key's sub":        {hs256(jwt.MapClaims{"sub": KeySubject}), "reserved"},
+		"patterns as numbers":  {hs256(jwt.MapClaims{"publish": []int{1}}), "lists of patterns"},
+		"huge":                 {hs256(jwt.MapClaims{"pad": strings.Repeat("x", MaxToken)}), "the limit is"},
+		"other secret":         {sign(t, jwt.SigningMethodHS256, []byte(testKey), "", nil), "not signed"},
+		"forged and expired":   {sign(t, jwt.SigningMethodHS256, []byte(testKey), "", jwt.MapClaims{"exp": 1}), "not signed"},
+		"other algorithm":      {sign(t, jwt.SigningMethodHS512, []byte(testSecret), "", nil), "HS256"},
+		"unsigned":             {sign(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "", nil), "not signed"},
+	} {
+		t.Run(name, func(t *testing.T) { wantVerdict(t, a, c.credential, c.reason) })
+	}
+}
+
+func TestAMissingSettingAcceptsNothing(t *testing.T) {
+	keyOnly := newAuthority(t, Config{APIKey: testKey})
+	wantVerdict(t, keyOnly, sign(t, jwt.SigningMethodHS256, []byte{}, "", nil), "not set up")
+	wantVerdict(t, newAuthority(t, Config{JWTSecret: testSecret}), "", "neither")
+}
+
+func TestGrants(t *testing.T) {
+	a := newAuthority(t, Config{APIKey: testKey, JWTSecret: testSecret, Public: []string{"fleet.*", "jobs"}},
+		hub.Rule{Match: "fleet.police", Policy: ackproto.Latest},
+		hub.Rule{Match: "fleet.*", Policy: ackproto.Latest},
+		hub.Rule{Match: "jobs", Policy: ackproto.Wait})
+	expiry := time.Unix(in(time.Hour), 0)
+	signed, err := Token{Subject: "ada", ExpiresAt: expiry, Subscribe: []string{"chat.*"}, Publish: []string{"chat.7"}}.Sign(testSecret)
+	if err != nil {
+		t.Fatal(err)
+	}
+	token, _ := a.Authenticate(signed)
+	key, _ := a.Authenticate(testKey)
+	if token.Subject() != "ada" || !token.ExpiresAt().Equal(expiry) || !key.ExpiresAt().IsZero() {
+		t.Errorf("token %q until %v; key until %v", token.Subject(), token.ExpiresAt(), key.ExpiresAt())
+	}
+	if !a.IsOperator(key) || a.IsOperator(token) || a.IsOperator(a.Anonymous()) {
+		t.Error("the key, and only the key, is the operator's")
+	}
+	for _, c := range []struct {
+		grant              socket.Grant
+		topic              string
+		subscribe, publish bool
+	}{
+		{key, "fleet.police", true, true},
+		{token, "chat.7", true, true},
+		{token, "chat.70", true, false},
+		{token, "chat", false, false},
+		{token, "fleet.buses", true, false},
+		{a.Anonymous(), "fleet.buses", true, false},
+		{a.Anonymous(), "fleet.police", false, false},
+		{a.Anonymous(), "jobs", false, false},
+		{a.Anonymous(), "chat.7", false, false},
+	} {
+		if s, p := c.grant.MaySubscribe(c.topic), c.grant.MayPublish(c.topic); s != c.subscribe || p != c.publish {
+			t.Errorf("%q on %s: may subscribe %t, may publish %t", c.grant.Subject(), c.topic, s, p)
+		}
+	}
+}
+
+func TestWeakOrIncompleteSettingsAreRefused(t *testing.T) {
+	for want, config := range map[string]Config{
+		"GATEWAY_API_KEY has 7 bytes":    {APIKey: "hunter2"},
+		"GATEWAY_API_KEY has 0 bytes":    {APIKey: strings.Repeat(" ", 20)},
+		"GATEWAY_JWT_SECRET has 7 bytes": {JWTSecret: "hunter2"},
+		"needs auth.issuer":              {JWKSURL: "https://idp.example/keys", Audience: "gateway"},
+		"which is not set":               {APIKey: testKey, Issuer: "idp"},
+		"unset one":                      {JWTSecret: testSecret, JWKSURL: "https://idp.example/keys"},
+		"must be an https URL":           {JWKSURL: "http://idp.example/keys?hunter2", Issuer: "idp", Audience: "gateway"},
+	} {
+		if err := config.Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q and no secret", err, want)
+		}
+	}
+}
+
+func TestIsLoopback(t *testing.T) {
+	for host, want := range map[string]bool{
+		"127.0.0.1": true, "127.8.9.1": true, "::1": true, "LocalHost": true, "localhost.": true, "app.localhost": true,
+		"": false, "0.0.0.0": false, "::": false, "localhost.example": false, "127.0.0.1.example": false, "notlocalhost": false,
+	} {
+		if IsLoopback(host) != want {
+			t.Errorf("IsLoopback(%q) = %t", host, !want)
+		}
+	}
+}
+
+func BenchmarkAuthenticate(b *testing.B) {
+	a := newAuthority(b, Config{APIKey: testKey, JWTSecret: testSecret})
+	for name, credential := range map[string]string{"key": testKey, "HS256": sign(b, jwt.SigningMethodHS256, []byte(testSecret), "", nil)} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := a.Authenticate(credential); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
