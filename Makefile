@@ -1,0 +1,65 @@
+# "build" and "test" need only Go. "lint" and "test-web" also need Node, and "dist" zip.
+
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+FUZZTIME  ?= 5m
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI         := bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GO_BUILD         := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)"
+
+.PHONY: build test test-web lint fuzz bench cluster dist clean
+
+build:
+	$(GO_BUILD) -o gateway ./cmd/gateway
+
+test:
+	go test -race $(TESTFLAGS) ./...
+
+test-web: node_modules
+	npm test
+
+lint: $(GOLANGCI) node_modules
+	$(GOLANGCI) run ./...
+	npm run lint
+	npm run typecheck
+
+# "go test" fuzzes one target at a time.
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		targets=$$(go test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+# Installs Bun, NATS and Centrifugo under the user's cache directory first.
+bench:
+	go run ./loadtest compare $(BENCHFLAGS)
+
+cluster:
+	deploy/cluster/run
+
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=spillway-$(VERSION)-$$os-$$arch; \
+		echo "dist/$$name"; \
+		mkdir -p dist/$$name; \
+		GOOS=$$os GOARCH=$$arch $(GO_BUILD) -o dist/$$name/ ./cmd/gateway; \
+		cp -R $(wildcard README.md CHANGELOG.md LICENSE) docs deploy dist/$$name; \
+		if [ $$os = windows ]; then (cd dist && zip -qr $$name.zip $$name); else tar -C dist -czf dist/$$name.tar.gz $$name; fi; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 spillway-* > SHA256SUMS
+
+clean:
+	rm -rf gateway bin dist
+
+$(GOLANGCI):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	@touch $@
