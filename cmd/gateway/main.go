@@ -1,0 +1,58 @@
+// Command gateway runs Spillway, and talks to a running one.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// cli lists the commands. Each has a method Run, which may take a
+// context.Context and a *stdio.
+type cli struct {
+	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
+	Check   checkCommand   `cmd:"" help:"Validate a config file."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+type stdio struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func main() {
+	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stopListening) // a second signal ends the process at once
+	if err := run(ctx, os.Args[1:], &stdio{os.Stdin, os.Stdout, os.Stderr}); err != nil {
+		fmt.Fprintln(os.Stderr, "gateway:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, std *stdio) error {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	answered := false // by the help text
+	command, err := kong.Must(new(cli),
+		kong.Name("gateway"),
+		kong.Description("Spillway fans events out to WebSockets, with a slow-reader policy for every topic."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Writers(std.out, std.err),
+		kong.Exit(func(int) { answered = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	).Parse(args)
+	switch {
+	case answered:
+		return nil
+	case err != nil:
+		return fmt.Errorf("%w (see gateway --help)", err)
+	default:
+		return command.Run(std)
+	}
+}

@@ -1,0 +1,193 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A setting reads one value of the file into its place. Its errors never quote
+// what an environment variable held.
+type setting func(*yaml.Node) error
+
+// A fault is an error that already names its line.
+type fault struct {
+	line    int
+	message string
+}
+
+func (f *fault) Error() string { return fmt.Sprintf("line %d: %s", f.line, f.message) }
+
+func faultAt(node *yaml.Node, format string, args ...any) error {
+	return &fault{node.Line, fmt.Sprintf(format, args...)}
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// A section is a mapping with known keys.
+type section map[string]setting
+
+func (s section) read(node *yaml.Node) error {
+	return eachMember(node, func(key string, value *yaml.Node) error {
+		read, known := s[key]
+		if !known {
+			return fmt.Errorf("is not a setting here; these are: %s", strings.Join(slices.Sorted(maps.Keys(s)), ", "))
+		}
+		if isNull(value) {
+			return nil
+		}
+		return read(value)
+	})
+}
+
+// requiring reads the section, and insists on some of its keys.
+func (s section) requiring(keys ...string) setting {
+	return func(node *yaml.Node) error {
+		if err := s.read(node); err != nil {
+			return err
+		}
+		var members map[string]yaml.Node
+		_ = node.Decode(&members) // read has just done the same
+		for _, key := range keys {
+			if value := members[key]; value.IsZero() || isNull(&value) {
+				return faultAt(node, "%s is missing", key)
+			}
+		}
+		return nil
+	}
+}
+
+// eachMember visits a mapping in the order of its lines, with merges applied.
+// An error from visit is put on the line of its key.
+func eachMember(node *yaml.Node, visit func(key string, value *yaml.Node) error) error {
+	if node.Kind != yaml.MappingNode {
+		return faultAt(node, "expected settings here, written as name: value")
+	}
+	var members map[string]yaml.Node
+	if err := node.Decode(&members); err != nil {
+		return err
+	}
+	byLine := func(a, b string) int { return members[a].Line - members[b].Line }
+	for _, key := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(members))), byLine) {
+		value := members[key]
+		err := visit(key, resolve(&value))
+		if _, placed := errors.AsType[*fault](err); placed {
+			return err
+		} else if err != nil {
+			return faultAt(keyNode(node, key), "%s %v", key, err)
+		}
+	}
+	return nil
+}
+
+// keyNode finds a key of a mapping, or returns the mapping if it is not written there.
+func keyNode(mapping *yaml.Node, key string) *yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == key {
+			return pair[0]
+		}
+	}
+	return mapping
+}
+
+func list(item setting) setting {
+	return func(node *yaml.Node) error {
+		if node.Kind != yaml.SequenceNode {
+			return errors.New("must be a list, written as [a, b] or with a dash before each item")
+		}
+		for _, child := range node.Content {
+			if err := item(resolve(child)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+var variable = regexp.MustCompile(`\$\{\w+\}`)
+
+// scalar reads one value, with ${VAR} expanded. parse reports whether the value
+// is what want describes.
+func scalar(want string, parse func(string) bool) setting {
+	return func(node *yaml.Node) (err error) {
+		value := variable.ReplaceAllStringFunc(node.Value, func(reference string) string {
+			value, set := os.LookupEnv(reference[2 : len(reference)-1])
+			if !set {
+				err = fmt.Errorf("uses %s, which is not set in the environment", reference)
+			}
+			return value
+		})
+		if err == nil && (node.Kind != yaml.ScalarNode || !parse(value)) {
+			err = fmt.Errorf("must be %s", want)
+		}
+		return err
+	}
+}
+
+func text[T ~string](into *T) setting {
+	return scalar("text", func(value string) bool {
+		*into = T(value)
+		return true
+	})
+}
+
+func texts(into *[]string) setting {
+	return list(func(node *yaml.Node) error {
+		*into = append(*into, "")
+		return text(&(*into)[len(*into)-1])(node)
+	})
+}
+
+func flag(into *bool) setting {
+	return scalar("true or false", func(value string) bool {
+		return value != "" && yaml.Unmarshal([]byte(value), into) == nil
+	})
+}
+
+func count(into *int) setting {
+	return scalar("a whole number above 0", func(value string) bool {
+		var err error
+		*into, err = strconv.Atoi(strings.ReplaceAll(value, "_", ""))
+		return err == nil && *into > 0
+	})
+}
+
+func duration(into *time.Duration) setting {
+	return scalar("a time above 0 with its unit, such as 500ms, 10s, 5m or 24h", func(value string) bool {
+		var err error
+		*into, err = time.ParseDuration(strings.ReplaceAll(value, " ", ""))
+		return err == nil && *into > 0
+	})
+}
+
+var sizeUnits = map[string]float64{
+	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+	"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
+}
+
+func size[T int | int64](into *T) setting {
+	return scalar("a size above 0, such as 4096, 512KiB or 64MiB", func(value string) bool {
+		value = strings.ToLower(value)
+		digits := strings.TrimRight(value, "kmgtib")
+		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		bytes := number * sizeUnits[value[len(digits):]]
+		*into = T(bytes)
+		return err == nil && bytes >= 1 && bytes < math.MaxInt/2
+	})
+}

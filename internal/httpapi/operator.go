@@ -1,0 +1,42 @@
+package httpapi
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+func (a *API) listTopics(c echo.Context) error {
+	return c.JSON(http.StatusOK, map[string]any{"topics": a.Hub.Topics()})
+}
+
+func (a *API) listConnections(c echo.Context) error {
+	limit, err := queryNumber(c, "limit", math.MaxInt)
+	if err != nil {
+		return err
+	}
+	total, slowest := a.Sockets.Connections(int(limit))
+	return c.JSON(http.StatusOK, map[string]any{"total": total, "connections": slowest})
+}
+
+func (a *API) kick(c echo.Context) error {
+	if !a.Sockets.Kick(pathParam(c, "id")) {
+		return ackproto.Errorf(ackproto.NotFound, "no open connection has this id: see /v1/connections")
+	}
+	return c.NoContent(http.StatusNoContent)
+}
+
+func (a *API) listFeeds(c echo.Context) error {
+	return c.JSON(http.StatusOK, map[string]any{"feeds": a.Feeds.Statuses()})
+}
+
+func (a *API) stats(c echo.Context) error {
+	stats, err := a.Metrics.Stats()
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, stats)
+}

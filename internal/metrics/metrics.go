@@ -1,0 +1,82 @@
+// Package metrics exposes a gateway to Prometheus. Labels hold a rule's
+// pattern, never a topic, key or user, so their number is fixed at the start.
+package metrics
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+// Metrics observes the hub and the sockets. Its methods may overlap.
+type Metrics struct {
+	registry    *prometheus.Registry
+	connections prometheus.Gauge
+	disconnects *prometheus.CounterVec
+
+	ackLatency, publisherWait, catchUp byRule
+}
+
+// byRule holds a histogram for each rule, so that observing hashes no labels.
+type byRule map[string]prometheus.Observer
+
+var secondsBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
+
+// New returns the metrics of a gateway with the given rules, all at zero.
+func New(rules []hub.Rule) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	histogram := func(name, help string) byRule {
+		vector := with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: secondsBuckets}, []string{"rule"})
+		observers := byRule{}
+		for _, rule := range rules {
+			observers[rule.Match] = vector.WithLabelValues(rule.Match)
+		}
+		return observers
+	}
+	m := &Metrics{
+		registry:      registry,
+		connections:   with.NewGauge(prometheus.GaugeOpts{Name: "gateway_connections", Help: "Open sockets."}),
+		disconnects:   with.NewCounterVec(prometheus.CounterOpts{Name: "gateway_disconnects_total", Help: "Ended sockets, by their one cause."}, []string{"cause"}),
+		ackLatency:    histogram("gateway_ack_latency_seconds", "Time from an ack request to its answer."),
+		publisherWait: histogram("gateway_publisher_wait_seconds", "Time for which a publish was held."),
+		catchUp:       histogram("gateway_catch_up_seconds", "Time from a subscribe to its synced."),
+	}
+	for _, cause := range ackproto.Causes() {
+		m.disconnects.WithLabelValues(string(cause))
+	}
+	return m
+}
+
+// Handler serves the metrics in Prometheus's format.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// Connected counts an opened socket.
+func (m *Metrics) Connected() { m.connections.Inc() }
+
+// Disconnected counts an ended socket.
+func (m *Metrics) Disconnected(cause ackproto.Cause) {
+	m.disconnects.WithLabelValues(string(cause)).Inc()
+	m.connections.Dec()
+}
+
+// AckLatency records how long a reader took to answer an ack request.
+func (m *Metrics) AckLatency(rule string, d time.Duration) { m.ackLatency[rule].Observe(d.Seconds()) }
+
+// PublisherWait records how long a publish was held.
+func (m *Metrics) PublisherWait(rule string, d time.Duration) {
+	m.publisherWait[rule].Observe(d.Seconds())
+}
+
+// CaughtUp records how long a snapshot or replay took.
+func (m *Metrics) CaughtUp(rule string, d time.Duration) { m.catchUp[rule].Observe(d.Seconds()) }
