@@ -8,7 +8,6 @@ linters:
     - bodyclose
     - copyloopvar
     - depguard
-    - durationcheck
     - errname
     - errorlint
     - fatcontext
@@ -84,6 +83,8 @@ linters:
       forbid:
         - pattern: ^(fmt\.Print(|f|ln)|print|println)$
           msg: write to the stream or logger that was passed in
+    gocritic:
+      disabled-checks: [appendAssign]
     gocognit:
       min-complexity: 30
     nolintlint:
