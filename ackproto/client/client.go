@@ -1,0 +1,180 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+const (
+	// openTimeout is the time to get a token, open a socket and authenticate.
+	openTimeout = 15 * time.Second
+	// stableAfter is how long a socket must last to reset the backoff, so that a
+	// gateway which accepts and then closes is not hammered.
+	stableAfter = 10 * time.Second
+)
+
+// A Client is a connection to a gateway. All its methods may overlap.
+type Client struct {
+	url     string
+	options Options
+
+	life   context.Context // its cause is why the client ended
+	end    context.CancelCauseFunc
+	linked sync.WaitGroup
+
+	// Owned by keepLinked.
+	backoff backoff
+	expired *socket // the last socket, if its token ran out
+
+	mu            sync.Mutex
+	socket        *socket
+	replaced      chan struct{} // closed when socket changes
+	subscriptions map[string]*Subscription
+	closing       bool
+}
+
+// Dial connects to the gateway at url, such as "https://gateway.example", and
+// authenticates. ctx bounds only that. The caller must Close the client.
+func Dial(ctx context.Context, url string, options Options) (*Client, error) {
+	url, err := socketURL(url)
+	if err != nil {
+		return nil, err
+	}
+	options = options.withDefaults()
+	c := &Client{
+		url: url, options: options, backoff: options.backoff(),
+		replaced: make(chan struct{}), subscriptions: make(map[string]*Subscription),
+	}
+	first, err := c.connect(ctx)
+	if err != nil && options.WaitForGateway {
+		first, err = c.reconnect(ctx, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.linked.Go(func() { c.end(c.keepLinked(first)) })
+	return c, nil
+}
+
+// Done is closed when the client has ended for good: after Close, or on a cause
+// that reconnecting cannot mend.
+func (c *Client) Done() <-chan struct{} { return c.life.Done() }
+
+// Err returns nil until Done is closed, and then ErrClosed or a *CloseError.
+func (c *Client) Err() error { return context.Cause(c.life) }
+
+// Close waits for running handlers, acks what they have finished and closes the
+// socket, so a handler must not call it. Publishes that are still unanswered fail.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.closing = true
+	subscriptions := slices.Collect(maps.Values(c.subscriptions))
+	c.mu.Unlock()
+	for _, s := range subscriptions {
+		s.stop(errStopped)
+	}
+	for _, s := range subscriptions {
+		<-s.done
+	}
+	c.end(ErrClosed)
+	c.linked.Wait()
+}
+
+// keepLinked replaces each socket that ends, and returns why it gave up.
+func (c *Client) keepLinked(s *socket) (err error) {
+	for err == nil {
+		c.mu.Lock()
+		c.socket = s
+		close(c.replaced)
+		c.replaced = make(chan struct{})
+		c.mu.Unlock()
+
+		openedAt := time.Now()
+		lost := s.keep(c.life, c.options)
+		if time.Since(openedAt) >= stableAfter {
+			c.backoff.reset()
+		}
+		c.noteExpiry(s)
+		s, err = c.reconnect(c.life, lost)
+	}
+	return err
+}
+
+func (c *Client) noteExpiry(ended *socket) {
+	c.expired = nil
+	if causeOf(ended.err()) == ackproto.CauseTokenExpired {
+		c.expired = ended
+	}
+}
+
+// errSameToken ends a client whose supplier has nothing newer to offer.
+var errSameToken = errors.New("no newer token was supplied")
+
+func (c *Client) reconnect(ctx context.Context, failure error) (*socket, error) {
+	for !causeOf(failure).Final() && !errors.Is(failure, errSameToken) {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		delay := c.backoff.next()
+		c.options.OnRetry(failure, delay)
+		if err := pause(ctx, delay); err != nil {
+			return nil, fmt.Errorf("%w; the last attempt: %w", err, failure)
+		}
+		var s *socket
+		if s, failure = c.connect(ctx); failure == nil {
+			return s, nil
+		}
+	}
+	return nil, failure
+}
+
+func (c *Client) connect(ctx context.Context) (*socket, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, fmt.Errorf("the gateway did not answer within %v", openTimeout))
+	defer cancel()
+	token, err := c.options.Token(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("get a token: %w", err)
+	}
+	if c.expired != nil && c.expired.token == token {
+		return nil, fmt.Errorf("%w, and %w", c.expired.err(), errSameToken)
+	}
+	s, err := dialSocket(ctx, c.url, c.options.Transport)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.authenticate(ctx, token); err != nil {
+		s.close()
+		c.noteExpiry(s)
+		return nil, err
+	}
+	return s, nil
+}
+
+// openSocket returns the socket, waiting for a new one if it has ended.
+func (c *Client) openSocket(ctx context.Context) (*socket, error) {
+	for {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		c.mu.Lock()
+		s, replaced := c.socket, c.replaced
+		c.mu.Unlock()
+		if s != nil && s.life.Err() == nil {
+			return s, nil
+		}
+		select {
+		case <-replaced:
+		case <-ctx.Done():
+		case <-c.life.Done():
+			return nil, c.Err()
+		}
+	}
+}

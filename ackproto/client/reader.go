@@ -1,0 +1,54 @@
+package client
+
+import (
+	"errors"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+// A Reader says where a subscription starts and what handles its messages. The
+// handlers run one at a time, in order, on the subscription's own goroutine. One
+// that returns an error ends the subscription, and what it was given is not acked.
+type Reader struct {
+	// Since continues after a saved position. &ackproto.Position{} replays all that
+	// is retained, and nil starts with the next event.
+	Since *ackproto.Position
+	// Consumer names a position that the gateway keeps, on a durable topic.
+	Consumer string
+	// Limit, if above 0, ends the subscription once that many events are handled.
+	Limit int
+
+	// OnEvent handles one event. after is the position to save once it has.
+	OnEvent func(event ackproto.Event, after ackproto.Position) error
+	// OnBatch replaces OnEvent, and handles the events that arrived together. It
+	// must finish within the topic's ack_timeout.
+	OnBatch func(events []ackproto.Event, after ackproto.Position) error
+
+	// OnGap is told of a hole before the next event. If it is nil, a hole ends the
+	// subscription with a *GapError.
+	OnGap func(gap ackproto.Gap) error
+	// OnSynced is called when a snapshot or replay is complete: at the start, after
+	// each reconnect, and after a gap with the reason reset.
+	OnSynced func() error
+	// OnNotice is told of the health of the topic's feeds and store.
+	OnNotice func(notice ackproto.Notice) error
+	// OnInterrupted is told why the subscription has paused. It resumes by itself.
+	OnInterrupted func(cause error)
+
+	// What a State needs.
+	policy     ackproto.Policy // the only one that will do
+	beforeLive func() error    // completes a snapshot
+}
+
+func (r *Reader) check() error {
+	switch {
+	case (r.OnEvent == nil) == (r.OnBatch == nil):
+		return errors.New("a Reader needs either OnEvent or OnBatch")
+	case r.Consumer == "":
+		return nil
+	case r.Since != nil:
+		return errors.New("a Reader takes Since or Consumer, not both: the gateway keeps a consumer's position")
+	default:
+		return ackproto.CheckConsumer(r.Consumer)
+	}
+}
