@@ -15,6 +15,7 @@ import (
 // cli lists the commands. Each has a method Run, which may take a
 // context.Context and a *stdio.
 type cli struct {
+	Demo    demoCommand    `cmd:"" help:"Show a simulated fleet and the three policies in the browser."`
 	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
 	Check   checkCommand   `cmd:"" help:"Validate a config file."`
 	Version versionCommand `cmd:"" help:"Print the version."`

@@ -7,6 +7,8 @@ import (
 	"time"
 )
 
+const switchPath = "/demo/api/upstream"
+
 // An upstream plays the bus operator's API, which the gateway polls.
 type upstream struct {
 	fleet   fleet
