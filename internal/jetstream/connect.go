@@ -1,0 +1,82 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
+)
+
+func (s *Store) connect() (*client, error) {
+	c := &client{requests: semaphore.NewWeighted(256), batches: semaphore.NewWeighted(8)}
+	options := []nats.Option{
+		nats.Name("spillway"),
+		nats.NoEcho(),
+		nats.NoCallbacksAfterClientClose(),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.ReconnectBufSize(-1), // a write fails at once, rather than landing long after
+		nats.SyncQueueLen(maxBatchMessages + 1),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { s.health.wake() }),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			s.spawn(func(context.Context) { s.consumers.verifyAll() })
+			s.health.wake()
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.logger.Warn("NATS", "error", err) }),
+	}
+	var err error
+	if s.shared {
+		c.patience = 2 * time.Second
+		outside, optionsErr := s.config.outsideOptions()
+		if optionsErr != nil {
+			return nil, optionsErr
+		}
+		c.conn, err = nats.Connect(s.config.URL, append(options, outside...)...)
+	} else {
+		c.patience = 10 * time.Second // nothing gets lost on the way, but a disk may be slow
+		c.conn, err = nats.Connect("", append(options, nats.InProcessServer(s.embedded.server))...)
+	}
+	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
+		return nil, errors.New("the URL is malformed: write it like nats://host:4222, with commas between servers")
+	} else if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", s.config.servers(), err)
+	}
+	if c.js, err = jetstream.New(c.conn); err != nil {
+		c.conn.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c Config) outsideOptions() ([]nats.Option, error) {
+	options := []nats.Option{nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(5 * time.Second)}
+	if c.Credentials != "" {
+		options = append(options, nats.UserCredentials(c.Credentials))
+	}
+	if c.CA != "" {
+		options = append(options, nats.RootCAs(c.CA))
+	}
+	if c.Cert != "" {
+		options = append(options, nats.ClientCert(c.Cert, c.Key))
+	}
+	if c.NKey == "" {
+		return options, nil
+	}
+	nkey, err := nats.NkeyOptionFromSeed(c.NKey)
+	return append(options, nkey), err
+}
+
+// servers returns the URLs without their passwords and tokens.
+func (c Config) servers() string {
+	if at := strings.LastIndex(c.URL, "@"); at >= 0 {
+		return c.URL[at+1:] // a secret may hold commas, so only what follows the last is safe
+	}
+	return c.URL
+}

@@ -1,0 +1,170 @@
+package jetstream
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// The files of a data directory, beside the server's own folder.
+const (
+	formatFile     = "format"
+	generationFile = "generation" // left out of backups, so that a restore starts new epochs
+	lockFile       = "lock"
+)
+
+// ErrLocked means that another process has the data directory.
+var ErrLocked = errors.New("another process is using it: stop that one, or give this one its own --data-dir")
+
+// embedded is a NATS server inside this process. It has no port.
+type embedded struct {
+	dir        string
+	lock       *flock.Flock
+	server     *server.Server
+	generation string
+}
+
+// HasData reports whether a gateway has ever stored in dir.
+func HasData(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, formatFile))
+	return err == nil
+}
+
+func startEmbedded(dir string, logger *slog.Logger) (*embedded, error) {
+	if err := checkFormat(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	e := &embedded{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	if locked, err := e.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, ErrLocked
+	}
+	if err := e.start(logger); err != nil {
+		e.stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func checkFormat(dir string) error {
+	text, err := os.ReadFile(filepath.Join(dir, formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(dir, server.JetStreamStoreDir)); err == nil {
+			return fmt.Errorf("it holds JetStream data but no file %q, so nothing was changed: restore that file too, or use an empty directory", formatFile)
+		}
+		return nil
+	}
+	if found := strings.TrimSpace(string(text)); err == nil && found != formatVersion {
+		return unknownFormat(found[:min(len(found), 40)])
+	}
+	return err
+}
+
+func (e *embedded) start(logger *slog.Logger) (err error) {
+	if _, err = e.readOrWrite(formatFile, formatVersion); err != nil {
+		return err
+	}
+	if e.generation, err = e.readOrWrite(generationFile, newGeneration()); err != nil {
+		return err
+	}
+	if err := syncTree(e.dir); err != nil {
+		return err
+	}
+	e.server, err = server.NewServer(&server.Options{
+		ServerName: "spillway", DontListen: true, NoSigs: true,
+		JetStream: true, StoreDir: e.dir, SyncAlways: true,
+		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20, // space watches the disk
+		WriteDeadline: time.Minute,
+	})
+	if err != nil {
+		return err
+	}
+	log := &serverLog{logger: logger}
+	e.server.SetLoggerV2(log, false, false, false)
+	e.server.Start()
+	if fatal := log.fatal.Load(); fatal != nil {
+		return errors.New(*fatal)
+	}
+	if !e.server.ReadyForConnections(startTimeout) {
+		return errors.New("the embedded NATS server did not start")
+	}
+	// A stream that failed to load must not be taken for one that is missing.
+	if status := e.server.Healthz(nil); status.Error != "" {
+		return fmt.Errorf("its data could not be loaded (%s): restore a backup", status.Error)
+	}
+	return nil
+}
+
+// readOrWrite returns the text of a file, which it creates if need be.
+func (e *embedded) readOrWrite(name, text string) (string, error) {
+	path := filepath.Join(e.dir, name)
+	found, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(found)), err
+	}
+	if err := os.WriteFile(path+".new", []byte(text+"\n"), 0o600); err != nil {
+		return "", err
+	}
+	if err := syncFile(path + ".new"); err != nil {
+		return "", err
+	}
+	return text, os.Rename(path+".new", path)
+}
+
+// syncTree puts on disk what a killed process wrote and did not get to sync.
+// A retry may be told that such a write succeeded.
+func syncTree(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case entry != nil && entry.Name() == "lost+found":
+			return fs.SkipDir
+		case err != nil || !entry.IsDir() && !entry.Type().IsRegular():
+			return err
+		}
+		return syncFile(path)
+	})
+}
+
+func (e *embedded) stop() {
+	if e.server != nil {
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+	}
+	_ = e.lock.Unlock() // the system releases it at exit in any case
+}
+
+// A serverLog passes on the embedded server's warnings and errors.
+type serverLog struct {
+	logger *slog.Logger
+	fatal  atomic.Pointer[string]
+}
+
+func (*serverLog) Tracef(string, ...any)  {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Noticef(string, ...any) {}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.logger.Warn("embedded NATS", "message", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.logger.Error("embedded NATS", "message", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	l.fatal.Store(new(fmt.Sprintf(format, args...)))
+	l.Errorf(format, args...)
+}

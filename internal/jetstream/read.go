@@ -1,0 +1,119 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+// A bookmark is a record that has been read lately. It spares the reader's next
+// page a search.
+type bookmark struct {
+	link
+	before uint64 // Seq of the event before its first
+}
+
+type bookmarks []bookmark
+
+const maxBookmarks = 128
+
+func (l *topicLog) mark(b batch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.bookmarks) == maxBookmarks {
+		l.bookmarks = slices.Delete(l.bookmarks, 0, 1)
+	}
+	l.bookmarks = append(l.bookmarks, bookmark{b.link, b.head - uint64(len(b.events))})
+}
+
+// locate returns the seq of the record with the first retained event from from on.
+func (l *topicLog) locate(ctx context.Context, tip link, from uint64, retained func(link) bool) (uint64, error) {
+	l.mu.Lock()
+	i := slices.IndexFunc(l.bookmarks, func(b bookmark) bool {
+		return b.epoch == tip.epoch && b.before < from && from <= b.head+1 && retained(b.link)
+	})
+	var near bookmark
+	if i >= 0 {
+		near = l.bookmarks[i]
+	}
+	l.mu.Unlock()
+	switch {
+	case i < 0:
+		found, err := l.chain.seek(ctx, tip, func(k link) bool { return k.head >= from && retained(k) })
+		return found.first(), err
+	case from > near.head:
+		return near.seq + 1, nil
+	default:
+		return near.first(), nil
+	}
+}
+
+func (l *topicLog) Read(ctx context.Context, from uint64, maxBytes int) ([]ackproto.Event, error) {
+	for {
+		if err := l.store.Ready(); err != nil {
+			return nil, err
+		}
+		events, err := l.readOnce(ctx, from, maxBytes)
+		if len(events) > 0 || err == nil {
+			return events, nil
+		}
+		if errors.Is(err, errDamaged) || pause(ctx, retryPause) != nil {
+			return nil, explain(err)
+		}
+	}
+}
+
+// readOnce returns what it has read before an error, too.
+func (l *topicLog) readOnce(ctx context.Context, from uint64, maxBytes int) (events []ackproto.Event, err error) {
+	tip := l.current()
+	retained := l.retentionOf(tip).at(tip, time.Now(), l.follower.Needed())
+	if from > tip.head || !retained(tip) {
+		return nil, nil
+	}
+	start, err := l.locate(ctx, tip, from, retained)
+	if err != nil {
+		return nil, err
+	}
+	var last batch
+	err = l.chain.records(ctx, start, tip.seq, max(maxBytes, 16<<10), func(record part) error {
+		b, err := decodeBatch(record)
+		if err != nil {
+			return err
+		}
+		wanted := b.retainedFrom(from, retained)
+		if len(wanted) == 0 {
+			return nil
+		}
+		if len(events) == 0 {
+			l.mark(b)
+			if maxBytes >= scanBytes { // or a large record would be fetched for page after page
+				maxBytes = max(maxBytes, len(record.body)/4)
+			}
+		}
+		for last = b; len(wanted) > 0 && maxBytes > 0; wanted = wanted[1:] {
+			events = append(events, wanted[0])
+			maxBytes -= wanted[0].Size()
+		}
+		if maxBytes <= 0 {
+			return errStop
+		}
+		return nil
+	})
+	if len(events) > 0 {
+		l.mark(last)
+	}
+	return events, err
+}
+
+// retainedFrom returns the batch's events that are retained, from from on.
+func (b batch) retainedFrom(from uint64, retained func(link) bool) []ackproto.Event {
+	i := len(b.events)
+	for at := b.link; i > 0 && at.head >= from && retained(at); at.head-- {
+		i--
+		at.bytes -= uint64(b.events[i].Size())
+	}
+	return b.events[i:]
+}

@@ -1,0 +1,152 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+// A snapshotMark says what a stored snapshot of keyed state covers.
+type snapshotMark struct {
+	seq, segment, bytes uint64 // of the log's last message in it
+	size                uint64 // its own
+}
+
+// dueAt reports whether the log since the snapshot has outgrown it. Snapshots
+// thus cost no more than the log, and opening a topic reads twice its state.
+func (m snapshotMark) dueAt(tip link) bool {
+	return tip.bytes-m.bytes >= max(m.size, minSegmentBytes)
+}
+
+func encodeSnapshot(tip link, state []hub.Keyed) []byte {
+	body := appendNumbers(nil, tip.seq, tip.segment)
+	for i := range state {
+		value := &state[i]
+		body = appendEvent(appendText(appendNumbers(body, value.Seq, uint64(value.TS)), value.Source), &value.Event)
+	}
+	return body
+}
+
+func decodeSnapshot(record part, state map[string]hub.Keyed) (snapshotMark, error) {
+	d := decoder{rest: record.body}
+	mark := snapshotMark{seq: d.number(), segment: d.number(), bytes: record.bytes, size: uint64(len(record.body))}
+	for d.more() {
+		seq, ts, source := d.number(), int64(d.number()), string(d.text())
+		event := d.event(seq, ts)
+		state[event.Key] = hub.Keyed{Event: event, Source: source}
+	}
+	return mark, d.err
+}
+
+// readSnapshot returns the newest whole snapshot of an epoch, if there is one.
+func (l *topicLog) readSnapshot(ctx context.Context, epoch uint64) (map[string]hub.Keyed, snapshotMark, error) {
+	state := map[string]hub.Keyed{}
+	last, _, err := l.snapshots.last(ctx)
+	if err != nil || last.seq == 0 {
+		return state, snapshotMark{}, err
+	}
+	from := last.first()
+	if last.has(flagMore) {
+		from = 1
+	}
+	var newest part
+	err = l.snapshots.records(ctx, from, last.seq, scanBytes, func(record part) error {
+		newest = record
+		return nil
+	})
+	if err != nil || newest.epoch != epoch {
+		return state, snapshotMark{}, err
+	}
+	mark, err := decodeSnapshot(newest, state)
+	return state, mark, err
+}
+
+// loadState returns the keyed state at last: a snapshot, and the log after it.
+func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snapshotMark, error) {
+	if last.head == 0 {
+		return nil, snapshotMark{}, nil
+	}
+	state, mark, err := l.readSnapshot(ctx, last.epoch)
+	if err != nil {
+		return nil, mark, err
+	}
+	if mark.seq > last.seq {
+		return nil, mark, errMoved
+	}
+	var parts assembler
+	first := true
+	err = l.chain.walk(ctx, mark.seq+1, last.seq, scanBytes, func(p part) error {
+		if first && p.prev != mark.seq {
+			if err := l.checkStateExpired(ctx, last, mark); err != nil {
+				return err
+			}
+			clear(state)
+		}
+		first = false
+		record, complete := parts.add(p)
+		if !complete {
+			return nil
+		}
+		b, err := decodeBatch(record)
+		b.foldInto(state)
+		return err
+	})
+	return slices.Collect(maps.Values(state)), mark, err
+}
+
+// checkStateExpired explains a hole after a snapshot. That is in order only if
+// retention made it while the topic kept no keyed state.
+func (l *topicLog) checkStateExpired(ctx context.Context, last link, seen snapshotMark) error {
+	_, mark, err := l.readSnapshot(ctx, last.epoch)
+	if err == nil && (mark != seen || !last.has(flagHistory)) {
+		return errHole
+	}
+	return err
+}
+
+func (b batch) foldInto(state map[string]hub.Keyed) {
+	for _, entry := range b.entries {
+		for _, event := range entry.Events {
+			if event.Delete {
+				delete(state, event.Key)
+			} else {
+				event.Data = slices.Clone(event.Data) // or one key would keep its whole record in memory
+				state[event.Key] = hub.Keyed{Event: event, Source: entry.Source}
+			}
+		}
+	}
+}
+
+var errMidRecord = errors.New("the topic is in the middle of a record")
+
+// writeSnapshot stores the follower's state, and removes older snapshots.
+func (l *topicLog) writeSnapshot(ctx context.Context) (snapshotMark, error) {
+	base, _, err := l.snapshots.last(ctx)
+	if err != nil {
+		return snapshotMark{}, err
+	}
+	l.mu.Lock()
+	tip := l.tip
+	if l.closed || tip.has(flagMore) {
+		l.mu.Unlock()
+		return snapshotMark{}, errMidRecord
+	}
+	state := l.follower.State()
+	l.mu.Unlock()
+	if base.epoch == tip.epoch && base.head > tip.head {
+		return snapshotMark{}, errMoved // a newer one may be all that covers part of the log
+	}
+	record := part{link{epoch: tip.epoch, writer: l.store.nextWriter(), head: tip.head, bytes: tip.bytes}, encodeSnapshot(tip, state)}
+	if err := l.store.space.takeReserve(len(record.body)); err != nil {
+		return snapshotMark{}, err
+	}
+	var stored link
+	if err := l.snapshots.write(ctx, base.link, record, func(p part) { stored = p.link }); err != nil {
+		return snapshotMark{}, err
+	}
+	mark := snapshotMark{tip.seq, tip.segment, tip.bytes, uint64(len(record.body))}
+	return mark, l.store.state.purge(ctx, l.snapshots.subject(0), stored.first())
+}
