@@ -16,8 +16,7 @@ type Store interface {
 	Holds(rule Rule) bool
 
 	// Open attaches a topic, creating it if need be. Before it returns it calls
-	// follower.Reset, and for a Latest topic applies whatever is newer than
-	// the state it passed there. A topic is open at most once at a time.
+	// follower.Reset. A topic is open at most once at a time.
 	Open(ctx context.Context, topic string, rule Rule, follower Follower) (Log, error)
 }
 
@@ -29,6 +28,9 @@ type Log interface {
 	// idempotency keys, and hands what it stored to the Follower before it
 	// returns. The hub passes all requests that arrived during the last Append.
 	Append(ctx context.Context, entries []Entry) []Outcome
+
+	// Sync hands the Follower all that any node had stored when it was called.
+	Sync(ctx context.Context) error
 
 	// Recall returns the outcome that Append would give a repeated idempotency
 	// key, without storing anything. found is false for a new key.
@@ -53,6 +55,11 @@ type Entry struct {
 	Events      []ackproto.Event
 	Source      string // the feed that wrote it; empty for a publisher
 	Idempotency Idempotency
+	// Revise, where set, gives the events in place of Events, or refuses the
+	// request. Its answer holds only for the Follower's present head, so a Store
+	// asks again if another node's events come first. Such an entry is the first
+	// of its Append.
+	Revise func() ([]ackproto.Event, error)
 }
 
 // Idempotency identifies a request within its topic. The zero value means that
@@ -90,8 +97,15 @@ type Follower interface {
 	// them as replay, which does not count against their queues.
 	Apply(events []ackproto.Event, source string, backlog bool)
 
-	// State returns the head and the keyed state at it, for a checkpoint.
-	State() (head uint64, state []Keyed)
+	// Keyed reports whether the topic keeps keyed state. That never changes.
+	Keyed() bool
+
+	// State returns the keyed state, for a snapshot.
+	State() []Keyed
+
+	// Needed returns the oldest Seq that a connected Wait reader has yet to be
+	// sent, or math.MaxUint64. Retention must spare the log from there on.
+	Needed() uint64
 
 	// Notify tells the topic's readers, present and future, of the store's health.
 	Notify(ackproto.Notice)
@@ -102,4 +116,17 @@ type Follower interface {
 type Keyed struct {
 	ackproto.Event
 	Source string // the feed that wrote it; empty for a publisher
+}
+
+// FindRule returns the rule that a hub with these rules applies to a topic.
+func FindRule(rules []Rule, topic string) (rule Rule, found bool) {
+	if len(rules) == 0 {
+		return Rule{Match: "*", Policy: ackproto.Disconnect}.WithDefaults(), true
+	}
+	for _, rule := range rules {
+		if ackproto.Match(rule.Match, topic) {
+			return rule.WithDefaults(), true
+		}
+	}
+	return Rule{}, false
 }

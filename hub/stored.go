@@ -86,16 +86,21 @@ func (t *topic) appendNext() (more bool) {
 // topic's state waits until those before it have been applied.
 func (t *topic) nextAppendLocked() (requests []*request, entries []Entry) {
 	s := t.stored
-	for len(s.queue) > 0 && (s.queue[0].revise == nil || len(requests) == 0) {
+	for events := 0; len(s.queue) > 0; s.queue[0], s.queue = nil, s.queue[1:] {
 		r := s.queue[0]
-		s.queue[0], s.queue = nil, s.queue[1:]
-		events, err := t.finalLocked(r)
-		if err != nil || len(events) == 0 {
-			t.storedLocked(r, Outcome{Err: err})
-			continue
+		entry := Entry{Events: r.events, Source: r.source, Idempotency: r.idempotency}
+		events += len(r.events)
+		if r.revise != nil || t.state != nil && t.state.keys()+events > t.hub.limits.Keys {
+			if len(requests) > 0 {
+				break
+			}
+			entry.Revise = func() ([]ackproto.Event, error) {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				return t.finalLocked(r)
+			}
 		}
-		requests = append(requests, r)
-		entries = append(entries, Entry{Events: events, Source: r.source, Idempotency: r.idempotency})
+		requests, entries = append(requests, r), append(entries, entry)
 	}
 	return requests, entries
 }
@@ -120,82 +125,4 @@ func (t *topic) recallLocked(r *request) {
 			t.admitHeldLocked()
 		}
 	})
-}
-
-// A follower is the Follower of a topic.
-type follower struct{ t *topic }
-
-func (f follower) Reset(head ackproto.Position, state []Keyed) {
-	t := f.t
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	continues := head.Epoch == t.epoch && head.Seq >= t.log.head && !t.latest()
-	for s := range t.subscriptionsLocked() {
-		if continues {
-			s.replayLocked()
-		} else {
-			s.resetLocked()
-		}
-	}
-	t.epoch, t.log, t.safeHead = head.Epoch, eventLog{head: head.Seq}, 0
-	if t.state != nil {
-		t.state = restoreState(t.state, state)
-	}
-	for _, a := range t.audiences {
-		a.needed, a.sweptHead, a.sweptEnd = head.Seq+1, head.Seq, 0
-	}
-	t.announceLocked(0)
-	t.wakeByLocked(t.hub.now() + min(t.nextExpiryLocked(), t.lifetime()))
-}
-
-func (f follower) Apply(events []ackproto.Event, source string, backlog bool) {
-	t := f.t
-	adding := load{events: len(events)}
-	for i := range events {
-		adding.bytes += int64(events[i].Size())
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.latest() && (backlog || t.log.head+uint64(adding.events) > t.safeHead || t.log.end+adding.bytes > t.safeEnd) {
-		t.makeWayLocked(adding, backlog)
-	}
-	for i := range events {
-		t.appendLocked(&events[i], source)
-	}
-	t.announceLocked(len(events))
-	if t.hub.retained.Load() > t.hub.limits.RetainedBytes {
-		t.dropWhileLocked(func(uint64) bool { return true })
-	}
-}
-
-// makeWayLocked deals with readers that have no room for events which are
-// already stored, so that their publisher cannot be held.
-func (t *topic) makeWayLocked(adding load, backlog bool) {
-	now := t.hub.now()
-	t.liftSafeBoundsLocked()
-	for s := range t.subscriptionsLocked() {
-		switch fits := s.fitsLocked(adding); {
-		case !s.live || fits && !backlog:
-		case !backlog && t.rule.Policy == ackproto.Disconnect && s.answerableAtLocked(adding, now, now) <= now:
-			s.cutLocked(ackproto.CauseQueueFull)
-		default:
-			s.replayLocked()
-		}
-	}
-}
-
-func (f follower) State() (head uint64, state []Keyed) {
-	t := f.t
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.state != nil {
-		state = t.state.snapshot()
-	}
-	return t.log.head, state
-}
-
-func (f follower) Notify(notice ackproto.Notice) {
-	f.t.mu.Lock()
-	defer f.t.mu.Unlock()
-	f.t.notifyLocked(notice)
 }

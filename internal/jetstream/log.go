@@ -35,7 +35,7 @@ type topicLog struct {
 	closed    bool
 	behind    bool // a sync is needed
 	catching  bool // a goroutine sees to that
-	yielding bool // another node has asked for a turn
+	yielding  bool // another node has asked for a turn
 	bookmarks bookmarks
 	chores    chores
 }

@@ -1,11 +1,11 @@
 package jetstream
 
 import (
-"context"
-"errors"
-"strconv"
+	"context"
+	"errors"
+	"strconv"
 
-"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 const maxBatchMessages = 4000
@@ -82,4 +82,3 @@ func (s stream) scanBy(ctx context.Context, filter string, seq uint64, batchByte
 		}
 	}
 }
-

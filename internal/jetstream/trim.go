@@ -1,10 +1,10 @@
 package jetstream
 
 import (
-"context"
-"errors"
-"math"
-"time"
+	"context"
+	"errors"
+	"math"
+	"time"
 )
 
 // trim removes the segments that held nothing retained when basis was the tip.
@@ -70,4 +70,3 @@ func (l *topicLog) secure(ctx context.Context, keep link, limits retention) (uin
 	}
 	return covered(), nil
 }
-
