@@ -11,13 +11,13 @@ import (
 
 // capture reads a reply recorded from a real API. These are not part of the
 // project, so the test is skipped without them.
-func capture(t *testing.T, name string) Body {
+func capture(t *testing.T, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("FEED_CAPTURES"), "../../../shared/feeds"), name))
 	if err != nil {
 		t.Skip(err)
 	}
-	return Body{Bytes: data}
+	return data
 }
 
 func TestCapturesAreDetectedWithTheirDigitsIntact(t *testing.T) {
@@ -45,7 +45,7 @@ func TestCapturesAreDetectedWithTheirDigitsIntact(t *testing.T) {
 			body := capture(t, name)
 			expect(t, detected(body, Shape{}), want)
 			var rest bytes.Buffer
-			if _, reply, err := Detect(body, Shape{}); err == nil && json.Compact(&rest, body.Bytes) == nil {
+			if _, reply, err := Detect(body, Shape{}); err == nil && json.Compact(&rest, body) == nil {
 				for _, record := range reply.Records {
 					at := bytes.Index(rest.Bytes(), record.Data)
 					if at < 0 {

@@ -98,11 +98,11 @@ func (c *client) checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func (c *client) get(ctx context.Context, key string, conditions http.Header) (Body, http.Header, error) {
+func (c *client) get(ctx context.Context, key string, conditions http.Header) ([]byte, http.Header, error) {
 	escaped := strings.ReplaceAll(url.QueryEscape(key), "+", "%20") // right in a path and in a query
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.ReplaceAll(c.url, keyPlaceholder, escaped), nil)
 	if err != nil {
-		return Body{}, nil, errors.New("the key does not make a valid URL")
+		return nil, nil, errors.New("the key does not make a valid URL")
 	}
 	request.Header.Set("User-Agent", userAgent)
 	maps.Copy(request.Header, c.header)
@@ -111,16 +111,16 @@ func (c *client) get(ctx context.Context, key string, conditions http.Header) (B
 
 	response, err := c.http.Do(request)
 	if err != nil {
-		return Body{}, nil, withoutSecrets(err)
+		return nil, nil, withoutSecrets(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	if err := checkStatus(response, key); err != nil {
 		// Reading a short error body lets the connection be used again.
 		_, _ = io.CopyN(io.Discard, response.Body, min(max(response.ContentLength, 0), 4096))
-		return Body{}, nil, err
+		return nil, nil, err
 	}
 	data, err := c.read(response)
-	return Body{Bytes: data, ContentType: response.Header.Get("Content-Type")}, response.Header, err
+	return data, response.Header, err
 }
 
 func (c *client) read(response *http.Response) ([]byte, error) {

@@ -18,7 +18,7 @@ const (
 // Detect completes hint with the format, records path and key of a bulk reply,
 // and returns the reply as that shape reads it. Whatever hint sets is kept. For
 // rows of values it also guesses the position, since no name gives it away.
-func Detect(body Body, hint Shape) (Shape, *Reply, error) {
+func Detect(body []byte, hint Shape) (Shape, *Reply, error) {
 	if err := hint.validate(); err != nil {
 		return hint, nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func detected(body Body, hint Shape) string {
+func detected(body []byte, hint Shape) string {
 	shape, reply, err := Detect(body, hint)
 	if err != nil {
 		return render(nil, err)
@@ -42,6 +42,6 @@ func TestDetect(t *testing.T) {
 		{"an error body", Shape{}, `{"success":false,"message":{"m":["no"]},"result":[]}`, "error: reports an error"},
 		{"text", Shape{}, "Not found", "error: not JSON, CSV or GTFS-Realtime"},
 	} {
-		t.Run(c.name, func(t *testing.T) { expect(t, detected(bodyOf(c.body), c.shape), c.want) })
+		t.Run(c.name, func(t *testing.T) { expect(t, detected([]byte(c.body), c.shape), c.want) })
 	}
 }

@@ -2,23 +2,16 @@ package httpsource
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"mime"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// A Body is a reply as it came.
-type Body struct {
-	Bytes       []byte
-	ContentType string
-}
 
 // A document is a reply of any format, rewritten as compact, valid JSON. CSV and
 // GTFS-Realtime become an array of flat objects.
@@ -28,18 +21,19 @@ type document struct {
 }
 
 // decode reads body in the shape's format, or else in the one it appears to have.
-func (s *Shape) decode(body Body) (document, error) {
+func (s *Shape) decode(body []byte) (document, error) {
 	format, text, err := s.toJSON(body)
 	return document{format: format, root: gjson.Parse(asString(text))}, err
 }
 
-func (s *Shape) toJSON(body Body) (format Format, text []byte, err error) {
-	if s.Format == GTFSRT || s.Format == "" && looksLikeGTFS(body.Bytes) {
-		text, err = gtfsToJSON(body.Bytes, s.Key)
+func (s *Shape) toJSON(body []byte) (format Format, text []byte, err error) {
+	if s.Format == GTFSRT || s.Format == "" && looksLikeGTFS(body) {
+		text, err = gtfsToJSON(body, s.Key)
 		return GTFSRT, text, err
 	}
-	if text, err = toUTF8(body.Bytes, s.Encoding); err != nil {
-		return "", nil, err
+	charset, _ := s.charset() // validate has tried it
+	if text, _, err = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), body); err != nil {
+		return "", nil, fmt.Errorf("decoding the reply's text: %w", err)
 	}
 	if err := checkIsData(text); err != nil {
 		return "", nil, err
@@ -48,31 +42,17 @@ func (s *Shape) toJSON(body Body) (format Format, text []byte, err error) {
 		text, err = compactJSON(text)
 		return JSON, text, err
 	}
-	// JSON is UTF-8 whatever the server says; CSV has only the header to go by.
-	if _, params, _ := mime.ParseMediaType(body.ContentType); s.Encoding == "" && params["charset"] != "" {
-		if text, err = toUTF8(body.Bytes, params["charset"]); err != nil {
-			return "", nil, err
-		}
-	}
 	text, err = csvToJSON(text, s.Key)
 	return CSV, text, err
 }
 
-// toUTF8 returns a copy. It leaves UTF-8 unchecked, for the format's reader to refuse.
-func toUTF8(raw []byte, charset string) ([]byte, error) {
-	encoding, err := htmlindex.Get(cmp.Or(charset, "utf-8"))
-	if err != nil {
-		return nil, errors.New("the reply's character set is unknown; set encoding")
+// charset returns the shape's encoding. The default passes bytes on as they are,
+// so that a format's reader refuses what is not UTF-8 instead of garbling it.
+func (s *Shape) charset() (encoding.Encoding, error) {
+	if s.Encoding == "" {
+		return encoding.Nop, nil
 	}
-	var decoder transform.Transformer = encoding.NewDecoder()
-	if encoding == unicode.UTF8 {
-		decoder = transform.Nop
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(decoder), raw)
-	if err != nil {
-		return nil, fmt.Errorf("decoding the reply's text: %w", err)
-	}
-	return text, nil
+	return htmlindex.Get(s.Encoding)
 }
 
 // checkIsData refuses the replies that are wrong in every format.

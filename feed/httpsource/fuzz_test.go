@@ -31,8 +31,7 @@ func fuzzFormat(f *testing.F, format Format, seeds []parseCase) {
 	for _, c := range seeds {
 		f.Add([]byte(c.body), c.shape.Records, c.shape.Key, "p.x")
 	}
-	f.Fuzz(func(t *testing.T, data []byte, records, key, field string) {
-		body := Body{Bytes: data}
+	f.Fuzz(func(t *testing.T, body []byte, records, key, field string) {
 		_, reply, err := Detect(body, Shape{})
 		checkReply(t, reply, err)
 		if format != JSON {

@@ -65,7 +65,7 @@ func NewParser(shape Shape) (*Parser, error) {
 }
 
 // Parse reads a bulk reply.
-func (p *Parser) Parse(body Body) (*Reply, error) {
+func (p *Parser) Parse(body []byte) (*Reply, error) {
 	doc, records, err := p.open(body, "")
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (p *Parser) Parse(body Body) (*Reply, error) {
 // ParseKey reads the reply to a request for one key. If the shape has a Key, the
 // record is the one that matches. Otherwise it is the member named key, the only
 // row of a table, or else all that is at the shape's Records.
-func (p *Parser) ParseKey(body Body, key string) (*Reply, error) {
+func (p *Parser) ParseKey(body []byte, key string) (*Reply, error) {
 	doc, records, err := p.open(body, key)
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (p *Parser) pick(doc document, records gjson.Result, key string) (gjson.Res
 }
 
 // open decodes a reply, checks that it is no error body, and finds its records.
-func (p *Parser) open(body Body, key string) (document, gjson.Result, error) {
+func (p *Parser) open(body []byte, key string) (document, gjson.Result, error) {
 	doc, err := p.shape.decode(body)
 	switch {
 	case err != nil:

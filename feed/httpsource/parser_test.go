@@ -23,8 +23,6 @@ func mustParser(t testing.TB, shape Shape) *Parser {
 	return p
 }
 
-func bodyOf(text string) Body { return Body{Bytes: []byte(text)} }
-
 // render writes a result on one line, as the tables below expect it.
 func render(reply *Reply, err error) string {
 	if err != nil {
@@ -62,7 +60,7 @@ func checkParses(t *testing.T, cases []parseCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			expect(t, render(mustParser(t, c.shape).Parse(bodyOf(c.body))), c.want)
+			expect(t, render(mustParser(t, c.shape).Parse([]byte(c.body))), c.want)
 		})
 	}
 }
@@ -142,11 +140,7 @@ var csvCases = []parseCase{
 	{"bad UTF-8", byID, "id,n\n\xe9,1\n", "error: set encoding"},
 }
 
-func TestCSV(t *testing.T) {
-	checkParses(t, csvCases)
-	declared := Body{Bytes: []byte("id,n\n\xe9,1\n"), ContentType: "text/csv; charset=ISO-8859-1"}
-	expect(t, render(mustParser(t, byID).Parse(declared)), `é={"id":"é","n":1}`)
-}
+func TestCSV(t *testing.T) { checkParses(t, csvCases) }
 
 func vehicle(id string, lat, lon float32) *gtfs.FeedEntity {
 	return &gtfs.FeedEntity{Id: new("entity-" + id), Vehicle: &gtfs.VehiclePosition{
@@ -200,7 +194,7 @@ func TestEveryTruncationOfJSONFails(t *testing.T) {
 	const whole = `{"r":[{"id":"a","n":1.5},{"id":"é","n":[true]}]}`
 	p := mustParser(t, Shape{Records: "r", Key: "id", AllowEmpty: new(true)})
 	for end := range len(whole) {
-		if reply, err := p.Parse(bodyOf(whole[:end])); err == nil {
+		if reply, err := p.Parse([]byte(whole[:end])); err == nil {
 			t.Errorf("%s gave %s", whole[:end], render(reply, nil))
 		}
 	}
@@ -223,14 +217,14 @@ func TestParseKey(t *testing.T) {
 		{"null for the key", Shape{}, `{"A.B":null}`, "error: no record"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			expect(t, render(mustParser(t, c.shape).ParseKey(bodyOf(c.body), "A.B")), c.want)
+			expect(t, render(mustParser(t, c.shape).ParseKey([]byte(c.body), "A.B")), c.want)
 		})
 	}
 }
 
 func TestSupersedes(t *testing.T) {
 	shape := Shape{Key: "id", Ignore: []string{"seen", "p.age", "row.0"}, Version: "v"}
-	reply, err := mustParser(t, shape).Parse(bodyOf(`[{"id":1}]`))
+	reply, err := mustParser(t, shape).Parse([]byte(`[{"id":1}]`))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,11 +8,7 @@
 // them may hold a secret.
 package httpsource
 
-import (
-	"fmt"
-
-	"golang.org/x/text/encoding/htmlindex"
-)
+import "fmt"
 
 // A Format is the syntax of a reply.
 type Format string
@@ -30,8 +26,8 @@ const (
 // a name. In CSV it is a column's name, taken as written.
 type Shape struct {
 	Format Format
-	// Encoding names the character set of a text reply. It defaults to UTF-8, or
-	// for CSV to the one in Content-Type. A byte order mark overrides it.
+	// Encoding names the character set of a text reply. It defaults to UTF-8.
+	// A byte order mark overrides it.
 	Encoding string
 	// Records is the path to the array or object of records in a JSON reply, by
 	// default its root. In a per-key feed it may hold {key}.
@@ -86,7 +82,7 @@ func (s *Shape) validate() error {
 	case s.OK != nil && s.OK.Field == "":
 		return badSetting("ok", "needs a field, as in {field: success, value: true}")
 	}
-	if _, err := htmlindex.Get(s.Encoding); s.Encoding != "" && err != nil {
+	if _, err := s.charset(); err != nil {
 		return badSetting("encoding", "%q is not a known character set, such as windows-1252", s.Encoding)
 	}
 	return s.validatePaths()

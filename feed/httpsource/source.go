@@ -91,7 +91,7 @@ func (s *Source) Fetch(ctx context.Context, key string) (*Reply, error) {
 }
 
 // Get makes one request and returns its reply unparsed, for [Detect].
-func (s *Source) Get(ctx context.Context, key string) (Body, error) {
+func (s *Source) Get(ctx context.Context, key string) ([]byte, error) {
 	body, _, err := s.client.get(ctx, key, nil)
 	return body, err
 }

@@ -14,14 +14,14 @@ import (
 )
 
 // fleetReply makes records of 200 bytes, each of which differs between rounds.
-func fleetReply(records, round int) httpsource.Body {
+func fleetReply(records, round int) []byte {
 	body := append(make([]byte, 0, 201*records+100), `{"ttl":0,"data":{"bikes":[`...)
 	for i := range records {
 		body = fmt.Appendf(body, `{"bike_id":"%08x-689f-4e9c-9ef6","last_reported":%d,"current_range_meters":39000,`+
 			`"lat":52.%06d,"lon":10.%06d,"is_reserved":false,"is_disabled":false,"vehicle_type_id":"scooter_20"},`,
 			uint32(i)*2654435761, 1_700_000_000+round, (i+round)%1e6, i%1e6)
 	}
-	return httpsource.Body{Bytes: append(body[:len(body)-1], "]}}"...)}
+	return append(body[:len(body)-1], "]}}"...)
 }
 
 func cpuTime() time.Duration {
@@ -58,7 +58,7 @@ func benchmarkPoll(b *testing.B, scenario string, records int) {
 		check(b, err)
 		w = newWriter(Feed{Name: "bikes"}, source, latest)
 	}
-	poll := func(body httpsource.Body) {
+	poll := func(body []byte) {
 		reply, err := parser.Parse(body)
 		check(b, err)
 		check(b, w.apply(b.Context(), "", fetched{Reply: reply}))
@@ -67,7 +67,7 @@ func benchmarkPoll(b *testing.B, scenario string, records int) {
 	defer func() { h.Close() }()
 	body := fleetReply(records, 0)
 	poll(body)
-	b.SetBytes(int64(len(body.Bytes)))
+	b.SetBytes(int64(len(body)))
 
 	var cpu time.Duration
 	for round := 1; b.Loop(); round++ {
