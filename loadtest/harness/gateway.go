@@ -1,0 +1,171 @@
+// Package harness runs a real gateway, on a real listener, inside a test.
+//
+// A [Gateway] takes publishes and answers questions about its metrics. A [Reader]
+// or [Socket] reads and acks only when the test says so, which makes a slow reader
+// exact and repeatable. Steps are ordered by what is received and by barriers such
+// as [Gateway.AwaitMetric], never by sleeping.
+//
+// A method without an error result fails the test if it cannot do its job within
+// [Config.Patience], so call it from the test's goroutine. All that a test has
+// started is stopped when it ends.
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/server"
+)
+
+// Config describes a gateway to start.
+type Config struct {
+	// YAML is the text of a config file. Unless it says otherwise, the gateway
+	// listens on a free loopback port and stops without a drain period.
+	YAML string
+
+	// Patience bounds each wait: 30 s.
+	Patience time.Duration
+}
+
+// A Gateway is a running gateway.
+type Gateway struct {
+	// URL is its address, such as http://127.0.0.1:39215. A restart keeps it.
+	URL string
+
+	t         testing.TB
+	config    Config
+	settings  config.Config
+	server    *server.Server
+	transport *http.Transport
+	log       syncedBuffer
+}
+
+// Start starts a gateway from the text of a config file, which may be empty.
+func Start(t testing.TB, yaml string) *Gateway {
+	t.Helper()
+	return Config{YAML: yaml}.Start(t)
+}
+
+// Start starts a gateway.
+func (c Config) Start(t testing.TB) *Gateway {
+	t.Helper()
+	settings, err := config.Parse("config", []byte(c.YAML))
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings.Listen = cmp.Or(settings.Listen, "127.0.0.1:0")
+	settings.Drain = cmp.Or(settings.Drain, time.Nanosecond)
+	c.Patience = cmp.Or(c.Patience, 30*time.Second)
+
+	g := &Gateway{t: t, config: c, settings: settings, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+	g.start()
+	g.URL = g.server.URL()
+	_, g.settings.Listen, _ = strings.Cut(g.URL, "://")
+	t.Cleanup(func() {
+		g.Stop()
+		if log := g.Log(); t.Failed() && log != "" {
+			t.Logf("the end of the gateway's log:\n%s", log[max(0, len(log)-4096):])
+		}
+	})
+	return g
+}
+
+func (g *Gateway) start() {
+	g.t.Helper()
+	started, err := server.Start(g.settings, server.Options{Logger: slog.New(slog.NewTextHandler(&g.log, nil))})
+	if err != nil {
+		g.t.Fatalf("start the gateway: %v", err)
+	}
+	g.server = started
+}
+
+// Stop stops the gateway as SIGTERM would, and waits for it. It may be called from
+// any goroutine, and more than once. A Socket that the test is not reading cannot
+// answer the close, and delays it by some seconds.
+func (g *Gateway) Stop() {
+	ctx, cancel := g.patiently()
+	defer cancel()
+	g.transport.CloseIdleConnections()
+	g.server.Stop(ctx)
+	g.transport.CloseIdleConnections()
+}
+
+// Restart stops the gateway, if it runs, and starts it again at the same URL. Its
+// metrics and the topics in memory start afresh.
+func (g *Gateway) Restart() {
+	g.t.Helper()
+	g.Stop()
+	g.start()
+}
+
+// Client returns a Go client of the gateway. Unless options say otherwise, it
+// reconnects within milliseconds.
+func (g *Gateway) Client(options client.Options) *client.Client {
+	g.t.Helper()
+	options.RetryDelay = cmp.Or(options.RetryDelay, 5*time.Millisecond)
+	options.MaxRetryDelay = cmp.Or(options.MaxRetryDelay, 20*options.RetryDelay)
+	ctx, cancel := g.patiently()
+	defer cancel()
+	c, err := client.Dial(ctx, g.URL, options)
+	if err != nil {
+		g.t.Fatal(err)
+	}
+	g.t.Cleanup(c.Close)
+	return c
+}
+
+// Log returns all that the gateway has logged, a line for each entry.
+func (g *Gateway) Log() string { return g.log.String() }
+
+// Await is a barrier for what no message announces. It returns once reached
+// reports true, and asks it again and again until then.
+func (g *Gateway) Await(what string, reached func() bool) {
+	g.t.Helper()
+	if !g.poll(reached) {
+		g.t.Fatalf("waited %v for %s", g.config.Patience, what)
+	}
+}
+
+func (g *Gateway) poll(reached func() bool) bool {
+	ctx, cancel := g.patiently()
+	defer cancel()
+	for interval := 200 * time.Microsecond; !reached(); interval = min(2*interval, 20*time.Millisecond) {
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// patiently is not tied to the test's context, which has ended when cleanups run.
+func (g *Gateway) patiently() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), g.config.Patience)
+}
+
+type syncedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *syncedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *syncedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
