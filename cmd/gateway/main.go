@@ -18,6 +18,7 @@ type cli struct {
 	Demo    demoCommand    `cmd:"" help:"Show a simulated fleet and the three policies in the browser."`
 	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
 	Check   checkCommand   `cmd:"" help:"Validate a config file."`
+	Token   tokenCommand   `cmd:"" help:"Print a token signed with GATEWAY_JWT_SECRET."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

@@ -5,9 +5,16 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"os"
 
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/server"
+)
+
+// Secrets have no flags, since a command line is visible to other users.
+const (
+	apiKeyVariable    = "GATEWAY_API_KEY"
+	jwtSecretVariable = "GATEWAY_JWT_SECRET"
 )
 
 type serveCommand struct {
@@ -35,12 +42,13 @@ func (c *serveCommand) Run(ctx context.Context, std *stdio) (err error) {
 // serve runs a gateway until ctx ends. It calls started with the gateway's URL.
 func (r *running) serve(ctx context.Context, std *stdio, cfg config.Config, options server.Options, started func(url string)) error {
 	cfg.Listen = cmp.Or(r.Listen, cfg.Listen)
+	cfg.Auth.APIKey, cfg.Auth.JWTSecret = os.Getenv(apiKeyVariable), os.Getenv(jwtSecretVariable)
 	options.Logger = r.logger(std.err)
 	gateway, err := server.Start(cfg, options)
 	if err != nil {
 		return err
 	}
-	options.Logger.Info("listening", "url", gateway.URL(), "version", currentVersion())
+	options.Logger.Info("listening", "url", gateway.URL(), "access_control", cfg.Auth.Enabled(), "version", currentVersion())
 	started(gateway.URL())
 	<-ctx.Done()
 	options.Logger.Info("stopping")

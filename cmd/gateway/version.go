@@ -13,10 +13,13 @@ func (versionCommand) Run(std *stdio) error {
 	return err
 }
 
-// currentVersion is the tag or commit that the go command recorded in the binary.
+// version is set by the Makefile.
+var version string
+
+// currentVersion is otherwise the tag or commit that the go command recorded in the binary.
 func currentVersion() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
 		return build.Main.Version
 	}
-	return "unknown"
+	return version
 }

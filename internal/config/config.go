@@ -7,12 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 )
 
@@ -21,6 +26,8 @@ type Config struct {
 	Listen  string
 	Origins []string
 	TLS     TLS
+	// Auth gets its secrets from the environment, never from the file.
+	Auth auth.Config
 	// Drain is the period over which sockets are closed at a stop.
 	Drain time.Duration
 
@@ -29,8 +36,6 @@ type Config struct {
 	Topics []hub.Rule
 	// Positions are keyed by the Match of their rule.
 	Positions map[string]Position
-	// Public holds the Match of each rule whose topics need no token to read.
-	Public map[string]bool
 
 	Feeds  []bridge.Feed
 	Limits Limits
@@ -39,13 +44,19 @@ type Config struct {
 // TLS names the files of a certificate and its key.
 type TLS struct{ Cert, Key string }
 
-// Load reads the config file at path.
+// Load reads the config file at path. Files that it names are found from its folder.
 func Load(path string) (Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return Config{}, err
 	}
-	return Parse(path, data)
+	c, err := Parse(path, data)
+	for _, file := range []*string{&c.TLS.Cert, &c.TLS.Key} {
+		if *file != "" && !filepath.IsAbs(*file) {
+			*file = filepath.Join(filepath.Dir(path), *file)
+		}
+	}
+	return c, err
 }
 
 // Parse reads a config, with ${VAR} in its values taken from the environment.
@@ -83,14 +94,48 @@ func (c *Config) parse(data []byte) error {
 
 func (c *Config) read(root *yaml.Node) error {
 	return section{
-		"listen":       text(&c.Listen),
-		"origins":      texts(&c.Origins),
+		"listen":       c.readListen,
+		"origins":      list(origin(&c.Origins)),
 		"tls":          section{"cert": text(&c.TLS.Cert), "key": text(&c.TLS.Key)}.requiring("cert", "key"),
 		"drain":        duration(&c.Drain),
-		"tiles":        text(&c.Tiles),
+		"tiles":        c.readTiles,
+		"auth":         c.readAuth,
 		"tiles_credit": text(&c.TilesCredit),
 		"topics":       list(c.readRule),
 		"feeds":        list(c.readFeed),
 		"limits":       c.Limits.settings().read,
 	}.read(root)
+}
+
+func (c *Config) readListen(node *yaml.Node) error {
+	return scalar("HOST:PORT, such as 127.0.0.1:8080, or :8080 for every address", func(value string) bool {
+		c.Listen = value
+		_, port, _ := net.SplitHostPort(value)
+		_, err := strconv.ParseUint(port, 10, 16)
+		return err == nil
+	})(node)
+}
+
+func (c *Config) readTiles(node *yaml.Node) error {
+	return scalar("a URL with {z}, {x} and {y}, such as https://tiles.example/{z}/{x}/{y}.png", func(value string) bool {
+		c.Tiles = value
+		located := strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "/")
+		return value == "" || located && strings.Contains(value, "{z}") && strings.Contains(value, "{x}") && strings.Contains(value, "{y}")
+	})(node)
+}
+
+func (c *Config) readAuth(node *yaml.Node) error {
+	for _, key := range []string{"api_key", "jwt_secret"} {
+		if misplaced := keyNode(node, key); misplaced != node {
+			return faultAt(misplaced, "%s does not belong in the file: secrets come from GATEWAY_API_KEY and GATEWAY_JWT_SECRET", key)
+		}
+	}
+	err := section{"jwks_url": text(&c.Auth.JWKSURL), "issuer": text(&c.Auth.Issuer), "audience": text(&c.Auth.Audience)}.read(node)
+	if err != nil {
+		return err
+	}
+	if err := c.Auth.Check(); err != nil {
+		return faultAt(keyNode(node, "jwks_url"), "%v", err)
+	}
+	return nil
 }

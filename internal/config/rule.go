@@ -19,6 +19,11 @@ type Position struct {
 
 var policies = []ackproto.Policy{ackproto.Wait, ackproto.Latest, ackproto.Disconnect}
 
+// IsPattern reports whether some topic's name matches pattern.
+func IsPattern(pattern string) bool {
+	return ackproto.CheckTopic(strings.ReplaceAll(pattern, "*", "x")) == nil
+}
+
 func (c *Config) readRule(node *yaml.Node) error {
 	var rule hub.Rule
 	var position Position
@@ -26,7 +31,7 @@ func (c *Config) readRule(node *yaml.Node) error {
 	err := section{
 		"match": scalar("a topic name of letters, digits and ._-: in which * matches any run of characters", func(value string) bool {
 			rule.Match = value
-			return ackproto.CheckTopic(strings.ReplaceAll(value, "*", "x")) == nil
+			return IsPattern(value)
 		}),
 		"policy": scalar("wait, latest or disconnect", func(value string) bool {
 			rule.Policy = ackproto.Policy(value)
@@ -60,9 +65,12 @@ func (c *Config) readRule(node *yaml.Node) error {
 		return faultAt(keyNode(node, "ttl"), "ttl applies only to the keys of a latest topic: use retain_age for a log")
 	}
 	if c.Topics == nil {
-		c.Public, c.Positions = map[string]bool{}, map[string]Position{}
+		c.Positions = map[string]Position{}
 	}
-	c.Topics, c.Public[rule.Match] = append(c.Topics, rule), public
+	c.Topics = append(c.Topics, rule)
+	if public {
+		c.Auth.Public = append(c.Auth.Public, rule.Match)
+	}
 	if position != (Position{}) {
 		c.Positions[rule.Match] = position
 	}

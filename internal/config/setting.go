@@ -161,19 +161,33 @@ func flag(into *bool) setting {
 }
 
 func count(into *int) setting {
-	return scalar("a whole number above 0", func(value string) bool {
+	return scalar("a whole number from 1 to 2147483647", func(value string) bool {
 		var err error
 		*into, err = strconv.Atoi(strings.ReplaceAll(value, "_", ""))
-		return err == nil && *into > 0
+		return err == nil && *into > 0 && *into <= math.MaxInt32
 	})
 }
 
 func duration(into *time.Duration) setting {
-	return scalar("a time above 0 with its unit, such as 500ms, 10s, 5m or 24h", func(value string) bool {
-		var err error
-		*into, err = time.ParseDuration(strings.ReplaceAll(value, " ", ""))
-		return err == nil && *into > 0
+	return scalar("a time above 0 with its unit, such as 500ms, 10s, 5m, 24h or 7d", func(value string) (ok bool) {
+		*into, ok = ParseDuration(value)
+		return ok
 	})
+}
+
+// longestDuration keeps deadlines far from overflow.
+const longestDuration = 100 * 365 * 24 * time.Hour
+
+// ParseDuration reads a positive time in Go's form, or a number of days such as 7d.
+func ParseDuration(value string) (_ time.Duration, ok bool) {
+	value = strings.ReplaceAll(value, " ", "")
+	d, err := time.ParseDuration(value)
+	if digits, inDays := strings.CutSuffix(value, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(digits, 10, 16)
+		d = time.Duration(days) * 24 * time.Hour
+	}
+	return d, err == nil && d > 0 && d <= longestDuration
 }
 
 var sizeUnits = map[string]float64{
@@ -188,6 +202,6 @@ func size[T int | int64](into *T) setting {
 		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 		bytes := number * sizeUnits[value[len(digits):]]
 		*into = T(bytes)
-		return err == nil && bytes >= 1 && bytes < math.MaxInt/2
+		return err == nil && bytes >= 1 && bytes < math.MaxInt/1024
 	})
 }

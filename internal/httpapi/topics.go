@@ -1,67 +1,54 @@
 package httpapi
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
 	"net/http"
-	"sync"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/socket"
 )
 
-const (
-	defaultPage = 1000
-	// maxPooledBody keeps one large request from pinning its buffer.
-	maxPooledBody = 1 << 20
-)
+const defaultPage = 1000
 
-var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var contentTypeJSON = []string{echo.MIMEApplicationJSON}
 
 func (a *API) publish(c echo.Context) error {
-	body := bodies.Get().(*bytes.Buffer)
-	defer func() {
-		if body.Cap() <= maxPooledBody {
-			body.Reset()
-			bodies.Put(body)
-		}
-	}()
-	if err := a.readBody(c, body); err != nil {
-		return err
+	topic, caller, err := a.authorize(c, socket.Grant.MayPublish, "publish to")
+	if err != nil {
+		return hangUp(c, err)
 	}
-	events, err := ackproto.ParseEvents(body.Bytes())
+	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Caller: caller, IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
+	// The reply's time starts now, however long the body took or the publish was held.
+	// This fails only on a closed connection.
+	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(a.Config.Limits.HTTP.TransferTimeout))
 	if err != nil {
 		return err
 	}
-	receipt, err := a.Hub.Publish(c.Request().Context(), hub.Request{
-		Topic: pathParam(c, "topic"), Events: events, IdempotencyKey: c.Request().Header.Get("Idempotency-Key"),
-	})
-	if err != nil {
-		return err
-	}
+	c.Response().Header()["Content-Type"] = contentTypeJSON
 	return c.JSON(http.StatusOK, receipt)
 }
 
-func (a *API) readBody(c echo.Context, into *bytes.Buffer) error {
-	limit := int64(a.Sockets.Limits.MessageBytes)
-	var err error = &http.MaxBytesError{Limit: limit}
-	if c.Request().ContentLength <= limit {
-		_, err = into.ReadFrom(http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit))
+func (a *API) publishBody(c echo.Context, request hub.Request) (_ ackproto.Receipt, err error) {
+	body := a.bodies.open(c.Request().ContentLength)
+	defer body.release()
+	if err := body.fill(c.Request()); err != nil {
+		return ackproto.Receipt{}, hangUp(c, err)
 	}
-	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
-		return ackproto.Errorf(ackproto.TooBig, "the body is larger than %d bytes (limits.message_bytes): split it", limit)
-	} else if err != nil {
-		return ackproto.Errorf(ackproto.BadRequest, "the body did not arrive whole: send it again")
+	if request.Events, err = body.events(); err != nil {
+		return ackproto.Receipt{}, err
 	}
-	return nil
+	return a.Hub.Publish(c.Request().Context(), request)
 }
 
 func (a *API) read(c echo.Context) error {
+	topic, _, err := a.authorize(c, socket.Grant.MaySubscribe, "read")
+	if err != nil {
+		return err
+	}
 	since, err := queryNumber(c, "since", 0)
 	if err != nil {
 		return err
@@ -70,41 +57,17 @@ func (a *API) read(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	position := &ackproto.Position{Epoch: c.QueryParam("epoch"), Seq: since}
-	page, err := a.Hub.Read(c.Request().Context(), pathParam(c, "topic"), position, int(limit))
-	if err != nil {
-		return err
-	}
-	return writePage(c, page)
-}
-
-// writePage streams the events as the hub encoded them.
-func writePage(c echo.Context, page hub.Page) error {
-	head, err := json.Marshal(struct {
-		Epoch string             `json:"epoch"`
-		Seq   uint64             `json:"seq"`
-		Next  *ackproto.Position `json:"next,omitempty"`
-		Gap   *ackproto.Gap      `json:"gap,omitempty"`
-	}{page.Epoch, page.Seq, page.Next, page.Gap})
-	if err != nil {
-		return err
-	}
-	c.Response().Header().Set("Content-Type", echo.MIMEApplicationJSON)
-	out := bufio.NewWriterSize(c.Response(), 64<<10) // keeps its first error for Flush
-	_, _ = out.Write(append(head[:len(head)-1], `,"events":[`...))
-	for i, event := range page.Events {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		_, _ = out.Write(event)
-	}
-	_, _ = out.WriteString("]}\n")
-	return out.Flush()
+	ctx, position := c.Request().Context(), ackproto.Position{Epoch: c.QueryParam("epoch"), Seq: since}
+	return a.pages.send(ctx, c.Response(), func() (hub.Page, error) { return a.Hub.Read(ctx, topic, &position, int(limit)) })
 }
 
 // describe tells a reader what it needs to show a topic.
 func (a *API) describe(c echo.Context) error {
-	rule, err := a.Hub.Rule(pathParam(c, "topic"))
+	topic, _, err := a.authorize(c, socket.Grant.MaySubscribe, "read")
+	if err != nil {
+		return err
+	}
+	rule, err := a.Hub.Rule(topic)
 	if err != nil {
 		return err
 	}

@@ -17,9 +17,11 @@ import (
 
 // Metrics observes the hub and the sockets. Its methods may overlap.
 type Metrics struct {
-	registry    *prometheus.Registry
-	connections prometheus.Gauge
-	disconnects *prometheus.CounterVec
+	registry     *prometheus.Registry
+	connections  prometheus.Gauge
+	disconnects  *prometheus.CounterVec
+	refusals     *prometheus.CounterVec
+	acceptErrors prometheus.Counter
 
 	ackLatency, publisherWait, catchUp byRule
 }
@@ -46,6 +48,8 @@ func New(rules []hub.Rule) *Metrics {
 		registry:      registry,
 		connections:   with.NewGauge(prometheus.GaugeOpts{Name: "gateway_connections", Help: "Open sockets."}),
 		disconnects:   with.NewCounterVec(prometheus.CounterOpts{Name: "gateway_disconnects_total", Help: "Ended sockets, by their one cause."}, []string{"cause"}),
+		refusals:      with.NewCounterVec(prometheus.CounterOpts{Name: "gateway_http_errors_total", Help: "HTTP requests answered with an error, by its code."}, []string{"code"}),
+		acceptErrors:  with.NewCounter(prometheus.CounterOpts{Name: "gateway_accept_errors_total", Help: "Failures to accept a connection, such as for lack of file descriptors."}),
 		ackLatency:    histogram("gateway_ack_latency_seconds", "Time from an ack request to its answer."),
 		publisherWait: histogram("gateway_publisher_wait_seconds", "Time for which a publish was held."),
 		catchUp:       histogram("gateway_catch_up_seconds", "Time from a subscribe to its synced."),
@@ -53,8 +57,26 @@ func New(rules []hub.Rule) *Metrics {
 	for _, cause := range ackproto.Causes() {
 		m.disconnects.WithLabelValues(string(cause))
 	}
+	// An alert on a rate misses the first rise of a series that did not exist.
+	for _, code := range []ackproto.Code{ackproto.OverLimit, ackproto.WaitTimeout, ackproto.Unavailable} {
+		m.refusals.WithLabelValues(string(code))
+	}
 	return m
 }
+
+// ShowLimits exposes the limits that have a gauge to be compared with.
+func (m *Metrics) ShowLimits(limits hub.Limits, connections int) {
+	gauges := promauto.With(m.registry).NewGaugeVec(prometheus.GaugeOpts{Name: "gateway_limit", Help: "The value of a setting under limits."}, []string{"name"})
+	gauges.WithLabelValues("connections").Set(float64(connections))
+	gauges.WithLabelValues("topics").Set(float64(limits.Topics))
+	gauges.WithLabelValues("retained_bytes").Set(float64(limits.RetainedBytes))
+}
+
+// Refused counts an HTTP request that was answered with an error.
+func (m *Metrics) Refused(code ackproto.Code) { m.refusals.WithLabelValues(string(code)).Inc() }
+
+// AcceptFailed counts a failure to accept a connection.
+func (m *Metrics) AcceptFailed() { m.acceptErrors.Inc() }
 
 // Handler serves the metrics in Prometheus's format.
 func (m *Metrics) Handler() http.Handler {

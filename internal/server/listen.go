@@ -4,39 +4,97 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
+	"syscall"
+	"time"
 
-	"github.com/spillway-gateway/spillway/internal/config"
+	"golang.org/x/time/rate"
 )
 
 const defaultListen = "127.0.0.1:8080"
 
 // listen opens the gateway's port. Plain connections are left as the bare
 // *net.TCPConn that the sockets' fast path needs.
-func listen(cfg *config.Config) (listener net.Listener, url string, err error) {
-	address, err := net.ResolveTCPAddr("tcp", cmp.Or(cfg.Listen, defaultListen))
+func (s *Server) listen() (listener net.Listener, err error) {
+	address, err := net.ResolveTCPAddr("tcp", cmp.Or(s.config.Listen, defaultListen))
 	if err != nil {
-		return nil, "", err
+		return nil, fmt.Errorf("listen must be HOST:PORT, such as %s or :8080: %w", defaultListen, err)
 	}
-	if !address.IP.IsLoopback() {
-		return nil, "", fmt.Errorf("refusing to listen on %s, which is not loopback", address)
+	if !address.IP.IsLoopback() && !s.config.Auth.Enabled() {
+		return nil, fmt.Errorf("anybody could read and publish on %s: set GATEWAY_API_KEY or GATEWAY_JWT_SECRET "+
+			"(make one with: openssl rand -hex 32), or listen on loopback, such as %s", address, defaultListen)
 	}
-	var certificate tls.Certificate
-	if cfg.TLS.Cert != "" {
-		if certificate, err = tls.LoadX509KeyPair(cfg.TLS.Cert, cfg.TLS.Key); err != nil {
-			return nil, "", fmt.Errorf("tls: %w", err)
+	var certificate *certificateFiles
+	if s.config.TLS.Cert != "" {
+		if certificate, err = loadCertificate(s.config.TLS, s.logger); err != nil {
+			return nil, err
 		}
 	}
 	// The gateway's own pings find dead peers, and multipath TCP costs time on each send.
 	options := net.ListenConfig{KeepAlive: -1}
 	options.SetMultipathTCP(false)
-	if listener, err = options.Listen(context.Background(), "tcp", address.String()); err != nil {
-		return nil, "", err
+	if listener, err = options.Listen(context.Background(), "tcp", address.String()); errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%w: stop what is there, or choose another port with --listen", err)
+	} else if err != nil {
+		return nil, err
 	}
-	if cfg.TLS.Cert == "" {
-		return listener, "http://" + listener.Addr().String(), nil
+	listener = &patientListener{Listener: listener, server: s, report: rate.Sometimes{Interval: 10 * time.Second}}
+	if certificate == nil {
+		s.url = "http://" + listener.Addr().String()
+		return listener, nil
 	}
-	secure := &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}
-	return tls.NewListener(listener, secure), "https://" + listener.Addr().String(), nil
+	s.url = "https://" + listener.Addr().String()
+	return tls.NewListener(listener, &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
+}
+
+// A patientListener outlasts every failure to accept, such as a lack of
+// descriptors or of memory. Connections wait in the kernel's backlog meanwhile.
+type patientListener struct {
+	net.Listener
+	server *Server
+	report rate.Sometimes
+}
+
+const acceptPause = 20 * time.Millisecond
+
+func (l *patientListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return conn, err
+		}
+		l.server.metrics.AcceptFailed()
+		l.report.Do(func() {
+			message := "cannot accept connections for now"
+			if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+				message = "out of file descriptors, so new connections wait: raise the limit (ulimit -n, or LimitNOFILE)"
+			}
+			l.server.logger.Error(message, "error", err)
+		})
+		time.Sleep(acceptPause)
+	}
+}
+
+// socketCapacity is how many sockets fit the process's descriptors, with some
+// left for probes, publishers, feeds and the store.
+func socketCapacity(descriptors int) int {
+	return max(descriptors-min(max(descriptors/32, 64), 1024), descriptors/2)
+}
+
+// fitToDescriptors lowers the default limit on sockets to what the process can
+// hold, so that a socket too many is told so.
+func (s *Server) fitToDescriptors() {
+	limits, descriptors := &s.config.Limits.Socket, descriptorLimit()
+	capacity, wanted := socketCapacity(descriptors), limits.WithDefaults().Connections
+	switch {
+	case wanted <= capacity:
+	case limits.Connections == 0:
+		limits.Connections = capacity
+		s.logger.Debug("the limit on file descriptors bounds the sockets", "descriptors", descriptors, "connections", capacity)
+	default:
+		s.logger.Warn("there are too few file descriptors for limits.connections: raise the limit (ulimit -n, or LimitNOFILE)",
+			"descriptors", descriptors, "connections", wanted)
+	}
 }

@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/httpapi"
@@ -32,49 +34,81 @@ type Options struct {
 
 // A Server is a running gateway.
 type Server struct {
-	config   config.Config
-	logger   *slog.Logger
-	url      string
-	hub      *hub.Hub
-	feeds    *bridge.Bridge
-	sockets  *socket.Server
-	http     *http.Server
-	serving  sync.WaitGroup
-	stopping atomic.Bool
-	stopOnce sync.Once
+	config    config.Config
+	logger    *slog.Logger
+	url       string
+	metrics   *metrics.Metrics
+	authority *auth.Authority // nil without a secret
+	hub       *hub.Hub
+	feeds     *bridge.Bridge
+	sockets   *socket.Server
+	http      *http.Server
+	releases  []func()
+	serving   sync.WaitGroup
+	stopping  atomic.Bool
+	stopOnce  sync.Once
 }
 
 // Start returns a gateway that is listening. Stop must follow.
-func Start(cfg config.Config, options Options) (*Server, error) {
+func Start(cfg config.Config, options Options) (_ *Server, err error) {
 	s := &Server{config: cfg, logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	listener, url, err := listen(&cfg)
+	defer func() {
+		if err != nil {
+			s.release()
+		}
+	}()
+	s.fitToDescriptors()
+	s.config.Limits = s.config.Limits.WithDefaults()
+	limits, rules := s.config.Limits, cfg.Rules()
+	s.metrics = metrics.New(rules)
+	s.metrics.ShowLimits(limits.Hub, limits.Socket.Connections)
+	if err := s.startAuthority(rules); err != nil {
+		return nil, err
+	}
+	listener, err := s.listen()
 	if err != nil {
 		return nil, err
 	}
-	rules := cfg.Rules()
-	observer := metrics.New(rules)
-	s.url, s.hub = url, hub.New(hub.Options{Rules: rules, Limits: cfg.Limits.Hub, Observer: observer})
-	observer.WatchHub(s.hub)
+	s.atEnd(func() { listener.Close() })
+
+	s.hub = hub.New(hub.Options{Rules: rules, Limits: limits.Hub, Observer: s.metrics})
+	s.atEnd(s.hub.Close)
+	s.metrics.WatchHub(s.hub)
 	if s.feeds, err = bridge.Start(s.hub, bridge.Options{Feeds: cfg.Feeds, Logger: s.logger}); err != nil {
-		s.hub.Close()
-		return nil, errors.Join(err, listener.Close())
+		return nil, err
 	}
-	s.sockets = socket.New(socket.Options{Hub: s.hub, Limits: cfg.Limits.Socket, Observer: observer, Logger: s.logger})
-	api := httpapi.API{
-		Config: &s.config, Hub: s.hub, Sockets: s.sockets, Feeds: s.feeds, Metrics: observer, Ready: s.ready, Demo: options.Demo,
+	s.sockets = socket.New(socket.Options{Hub: s.hub, Limits: limits.Socket, Observer: s.metrics, Logger: s.logger})
+	if s.authority != nil {
+		s.sockets.Access = s.authority
 	}
-	s.serve(listener, api.Handler())
+	s.serve(listener, &httpapi.API{
+		Config: &s.config, Authority: s.authority, Hub: s.hub, Sockets: s.sockets, Feeds: s.feeds,
+		Metrics: s.metrics, Ready: s.ready, Demo: options.Demo,
+	})
 	return s, nil
 }
 
-func (s *Server) serve(listener net.Listener, routes http.Handler) {
-	s.http = &http.Server{
-		Handler:           routes,
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    128 << 10,
-		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+// atEnd adds a step to release, which takes the last one first.
+func (s *Server) atEnd(step func()) { s.releases = append(s.releases, step) }
+
+func (s *Server) release() {
+	for _, step := range slices.Backward(s.releases) {
+		step()
 	}
+}
+
+func (s *Server) startAuthority(rules []hub.Rule) (err error) {
+	if !s.config.Auth.Enabled() {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s.atEnd(cancel)
+	s.authority, err = auth.New(ctx, s.config.Auth, rules, s.logger)
+	return err
+}
+
+func (s *Server) serve(listener net.Listener, api *httpapi.API) {
+	s.http = api.Server(s.logger)
 	s.serving.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error("no longer accepting connections", "error", err)
@@ -103,7 +137,7 @@ func (s *Server) Stop(ctx context.Context) {
 		s.sockets.Drain(ctx, cmp.Or(s.config.Drain, defaultDrain))
 		s.stopHTTP(ctx)
 		s.sockets.Drain(ctx, 0) // those that arrived meanwhile
-		s.hub.Close()
+		s.release()
 	})
 }
 

@@ -1,0 +1,24 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+// originForm allows * for a whole subdomain or port, and nowhere else: in
+// https://*example.com it would let in https://evilexample.com.
+var originForm = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:.]+\])(:(\d+|\*))?$`)
+
+// origin reads one item of origins, and keeps it as a browser would send it.
+func origin(into *[]string) setting {
+	return scalar(`a list of origins without a path, such as https://app.example, https://*.example.com, http://localhost:* or "*"`, func(value string) bool {
+		value = strings.TrimSuffix(strings.ToLower(value), "/")
+		if strings.HasPrefix(value, "https:") {
+			value = strings.TrimSuffix(value, ":443")
+		} else if strings.HasPrefix(value, "http:") {
+			value = strings.TrimSuffix(value, ":80")
+		}
+		*into = append(*into, value)
+		return value == "*" || originForm.MatchString(value)
+	})
+}

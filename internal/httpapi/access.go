@@ -1,0 +1,63 @@
+package httpapi
+
+import (
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/socket"
+)
+
+// authenticate returns the grant of the request's credential. It needs an Authority.
+func (a *API) authenticate(c echo.Context) (socket.Grant, error) {
+	scheme, credential, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return a.Authority.Anonymous(), nil
+	}
+	return a.Authority.Authenticate(strings.TrimSpace(credential))
+}
+
+// authorize returns the request's topic and caller, if may allows it that topic.
+// A caller who is refused does not learn whether the topic has a rule.
+func (a *API) authorize(c echo.Context, may func(socket.Grant, string) bool, verb string) (topic, caller string, err error) {
+	topic = pathParam(c, "topic")
+	if err := ackproto.CheckTopic(topic); err != nil || a.Authority == nil {
+		return topic, "", err
+	}
+	grant, err := a.authenticate(c)
+	switch {
+	case err != nil:
+		return "", "", err
+	case may(grant, topic):
+		return topic, grant.Subject(), nil
+	case grant == a.Authority.Anonymous():
+		return "", "", ackproto.Errorf(ackproto.Unauthorized, "to %s %s, send a token or the API key as Authorization: Bearer", verb, topic)
+	default:
+		return "", "", ackproto.Errorf(ackproto.Forbidden, "the token does not allow you to %s %s", verb, topic)
+	}
+}
+
+// forOperators keeps a route for the API key.
+func (a *API) forOperators(route echo.HandlerFunc) echo.HandlerFunc {
+	if a.Authority == nil {
+		return route
+	}
+	advice := "this route needs the API key, as Authorization: Bearer"
+	if a.Config.Auth.APIKey == "" {
+		advice = "this route needs an API key, and the gateway has none: set GATEWAY_API_KEY"
+	}
+	return func(c echo.Context) error {
+		grant, err := a.authenticate(c)
+		switch {
+		case err != nil:
+			return err
+		case a.Authority.IsOperator(grant):
+			return route(c)
+		case grant == a.Authority.Anonymous():
+			return &ackproto.Error{Code: ackproto.Unauthorized, Message: advice}
+		default:
+			return &ackproto.Error{Code: ackproto.Forbidden, Message: advice}
+		}
+	}
+}

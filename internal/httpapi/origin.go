@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/auth"
+)
+
+// admit stands before every route and page. It judges where a request comes
+// from, and answers CORS for the origins that it lets in.
+func (a *API) admit(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if err := checkConnection(r.Context()); err != nil {
+			return hangUp(c, err)
+		}
+		if a.Authority == nil {
+			if err := checkLocal(r); err != nil {
+				return err
+			}
+		}
+		origin := r.Header.Get("Origin")
+		if origin == "" || isClientModule(r.URL.Path) {
+			return next(c)
+		}
+		header := c.Response().Header()
+		header.Set("Vary", "Origin")
+		if !a.allowsOrigin(origin, r.Host) {
+			return ackproto.Errorf(ackproto.Forbidden, "pages from %.200q may not use this gateway: add it to origins", origin)
+		}
+		header.Set("Access-Control-Allow-Origin", origin)
+		header.Set("Access-Control-Expose-Headers", "Retry-After, Date")
+		if r.Method != http.MethodOptions {
+			return next(c)
+		}
+		header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key")
+		header.Set("Access-Control-Max-Age", "7200")
+		return c.NoContent(http.StatusNoContent)
+	}
+}
+
+// isClientModule picks out the browser client's files, which any page may import.
+func isClientModule(path string) bool {
+	return path == "/client.js" || strings.HasPrefix(path, "/client/")
+}
+
+func (a *API) allowsOrigin(origin, host string) bool {
+	origin = strings.ToLower(origin)
+	if slices.ContainsFunc(a.Config.Origins, func(pattern string) bool { return ackproto.Match(pattern, origin) }) {
+		return true
+	}
+	page, err := url.Parse(origin)
+	if err != nil || page.Host == "" {
+		return false
+	}
+	// Without a secret, whatever serves a page on loopback could call the gateway itself.
+	return strings.EqualFold(page.Host, host) || a.Authority == nil && auth.IsLoopback(page.Hostname())
+}
+
+var proxyHeaders = []string{
+	"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip",
+	"Cf-Connecting-Ip", "True-Client-Ip",
+}
+
+// checkLocal refuses what reaches a loopback port from elsewhere: through a
+// proxy, or from a web page whose own name has been pointed at this machine.
+func checkLocal(r *http.Request) error {
+	const advice = "without a secret the gateway serves only its own machine: set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"
+	if !auth.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		return ackproto.Errorf(ackproto.Forbidden, "the Host %.200q is not loopback, and %s", r.Host, advice)
+	}
+	// A bare proxy_pass in nginx adds no header, but shows by this pair.
+	proxied := !r.ProtoAtLeast(1, 1) && r.Header.Get("Connection") == "close"
+	if proxied || slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
+		return ackproto.Errorf(ackproto.Forbidden, "this request came through a proxy, and %s", advice)
+	}
+	return nil
+}
