@@ -19,6 +19,8 @@ type cli struct {
 	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
 	Check   checkCommand   `cmd:"" help:"Validate a config file."`
 	Token   tokenCommand   `cmd:"" help:"Print a token signed with GATEWAY_JWT_SECRET."`
+	Pub     pubCommand     `cmd:"" help:"Publish a value, or JSON Lines from standard input."`
+	Sub     subCommand     `cmd:"" help:"Print a topic's events as JSON Lines."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/ackproto/client"
+)
+
+// The most that goes into one request, unless one event is larger.
+const (
+	maxBatchEvents = 4096
+	maxBatchBytes  = 512 << 10
+)
+
+// A publisher sends records one request at a time, so that what is published is
+// always the start of the input.
+type publisher struct {
+	command *pubCommand
+	std     *stdio
+	client  *client.Client
+	batch   int // events in a request; lowered when the gateway cannot take that many
+
+	publishedLine int // the last line that is certainly published
+	doubtedLine   int // the last line of a request whose outcome is unknown
+	summary       pubSummary
+}
+
+// A pubSummary is what pub prints. First and Last lie in Epoch.
+type pubSummary struct {
+	Events int `json:"events"`
+	*ackproto.Receipt
+}
+
+func (p *publisher) connect(ctx context.Context) (err error) {
+	p.close()
+	p.client, err = p.command.Remote.dial(ctx, p.std)
+	return err
+}
+
+func (p *publisher) close() {
+	if p.client != nil {
+		p.client.Close()
+	}
+}
+
+// publish halves a request that is refused for its size or for one of its events,
+// until it fits or the line at fault stands alone.
+func (p *publisher) publish(ctx context.Context, records []record) error {
+	for len(records) > 0 {
+		count := p.fitting(records)
+		err := p.request(ctx, records[:count])
+		switch code := refusalCode(err); {
+		case err == nil:
+			p.publishedLine, records = records[count-1].line, records[count:]
+			continue
+		case count == 1 || code != ackproto.TooBig && code != ackproto.BadRequest && code != ackproto.WaitTimeout:
+			return &lineError{records[0].line, p.command.Remote.explain(err)}
+		case code == ackproto.WaitTimeout:
+			warn(p.std, "line %d: a reader is holding up %s; trying fewer events", records[0].line, p.command.Topic)
+		}
+		if p.batch = count / 2; p.client.Err() != nil {
+			if err := p.connect(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *publisher) fitting(records []record) (count int) {
+	for size := 0; count < min(len(records), p.batch); count++ {
+		if size += records[count].event.Size(); size > maxBatchBytes && count > 0 {
+			break
+		}
+	}
+	return count
+}
+
+func (p *publisher) request(ctx context.Context, records []record) error {
+	events := make([]ackproto.Event, len(records))
+	for i := range records {
+		events[i] = records[i].event
+	}
+	pending, err := p.client.Send(ctx, client.Request{Topic: p.command.Topic, Events: events, IdempotencyKey: p.command.IdempotencyKey})
+	if err != nil {
+		return err
+	}
+	receipt, err := pending.Wait(ctx)
+	if err == nil {
+		p.summary.add(receipt, len(events))
+		return nil
+	}
+	if closed, ok := errors.AsType[*client.CloseError](err); ok && closed.Cause == ackproto.CauseTooBig {
+		<-p.client.Done()
+		return &ackproto.Error{Code: ackproto.TooBig, Message: closed.Detail}
+	}
+	if refusal := ackproto.AsError(err); refusal.Code != ackproto.Unavailable {
+		return &ackproto.Error{Code: refusal.Code, Message: withoutPlace(refusal.Message)}
+	}
+	p.doubtedLine = records[len(records)-1].line
+	return err
+}
+
+func (s *pubSummary) add(receipt ackproto.Receipt, events int) {
+	if s.Receipt != nil && s.Epoch == receipt.Epoch {
+		receipt.First = s.First
+	}
+	s.Receipt, s.Events = &receipt, s.Events+events
+}

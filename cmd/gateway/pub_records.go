@@ -1,0 +1,178 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+const (
+	byteOrderMark = "\ufeff"
+	// maxLine is far above the largest event that a gateway takes by default.
+	maxLine = 32 << 20
+	// readAhead is how much input is read at once.
+	readAhead = 256 << 10
+)
+
+// The values of --as.
+const (
+	asAuto   = "auto"
+	asData   = "data"
+	asEvents = "events"
+	asText   = "text"
+)
+
+// A record is an event, and the line of the input that it came from.
+type record struct {
+	line  int
+	event ackproto.Event
+}
+
+// A recordParser turns lines into events.
+type recordParser struct {
+	as       string
+	key      []byte // of every event, as JSON
+	keyField string
+	keyQuery string // keyField, for gjson
+	guessed  func() // called if asAuto turns out to mean asEvents
+}
+
+// dotsSeparate undoes gjson.Escape for the dots between a path's names, so that
+// only gjson's wildcards and modifiers stay switched off.
+var dotsSeparate = strings.NewReplacer(`\\\.`, `\.`, `\\`, `\\`, `\.`, `.`)
+
+func (p *recordParser) keyBy(field string) {
+	p.keyField, p.keyQuery = field, dotsSeparate.Replace(gjson.Escape(field))
+}
+
+// parse keeps no reference to text.
+func (p *recordParser) parse(text []byte) (ackproto.Event, error) {
+	if !utf8.Valid(text) {
+		return ackproto.Event{}, errors.New("the text is not UTF-8: convert it, for example with iconv")
+	}
+	if p.as == asText {
+		text, _ = jsontext.AppendQuote(nil, text) // its only error is invalid UTF-8
+	} else if !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return ackproto.Event{}, fmt.Errorf("%.40q is not one whole JSON value: put each on one line, as jq -c does, or pass --as text", text)
+	}
+	if p.as == asAuto {
+		if p.as = asData; p.key == nil && p.keyField == "" && looksLikeEvent(text) {
+			p.as = asEvents
+			p.guessed()
+		}
+	}
+	envelope, err := p.envelope(text)
+	if err != nil {
+		return ackproto.Event{}, err
+	}
+	events, err := ackproto.ParseEvents(envelope)
+	if err != nil {
+		return ackproto.Event{}, errors.New(withoutPlace(ackproto.AsError(err).Message))
+	}
+	return events[0], nil
+}
+
+// envelope returns the event for a valid JSON value, in the form of an HTTP publish.
+func (p *recordParser) envelope(value []byte) ([]byte, error) {
+	if p.as == asEvents {
+		return slices.Concat([]byte("["), value, []byte("]")), nil
+	}
+	key := p.key
+	if p.keyField != "" {
+		field := gjson.GetBytes(value, p.keyQuery)
+		if !field.Exists() {
+			return nil, fmt.Errorf("the record has no %q to take its key from", p.keyField)
+		}
+		if field.Type != gjson.Number && field.Str == "" {
+			return nil, fmt.Errorf("%q is %.40s, but a key must be a number or a string that is not empty", p.keyField, field.Raw)
+		}
+		key = []byte(field.Raw)
+	}
+	if key == nil {
+		key = []byte("null")
+	}
+	return slices.Concat([]byte(`{"key":`), key, []byte(`,"data":`), value, []byte("}")), nil
+}
+
+// looksLikeEvent reports whether value has an event's members and no others.
+func looksLikeEvent(value []byte) bool {
+	members := gjson.ParseBytes(value).Map()
+	complete := members["data"].Exists() || members["delete"].Type == gjson.True
+	for _, name := range []string{"data", "key", "delete", "seq", "ts"} {
+		delete(members, name)
+	}
+	return complete && len(members) == 0
+}
+
+var placeInRequest = regexp.MustCompile(`^event \d+( \(line \d+\))?: `)
+
+// withoutPlace drops a refusal's place in its request, which is not its place in the input.
+func withoutPlace(message string) string { return placeInRequest.ReplaceAllString(message, "") }
+
+// A lineError is the fault of a line, or of the request that it began.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+func (e *lineError) Unwrap() error { return e.err }
+
+// readRecords sends the records of in, up to its end or first fault. Those it has
+// are sent before each read, so none waits for input that may be slow to come.
+func (p *recordParser) readRecords(ctx context.Context, in io.Reader, out chan<- []record) error {
+	var records []record
+	flush := func() {
+		if len(records) > 0 {
+			select {
+			case out <- records:
+			case <-ctx.Done():
+			}
+			records = nil
+		}
+	}
+	defer flush()
+	lines := bufio.NewScanner(announcedReader{in, flush})
+	lines.Buffer(make([]byte, readAhead), maxLine)
+	line := 1
+	// After a failed read, Scan still offers the part of a line that it has.
+	for ; lines.Scan() && lines.Err() == nil && ctx.Err() == nil; line++ {
+		text := bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark))
+		if len(bytes.TrimSpace(text)) == 0 {
+			continue
+		}
+		event, err := p.parse(text)
+		if err != nil {
+			return &lineError{line, err}
+		}
+		records = append(records, record{line, event})
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return &lineError{line, fmt.Errorf("it is longer than %d MiB: put each record on its own line", maxLine>>20)}
+	} else if err != nil {
+		return &lineError{line, err}
+	}
+	return nil
+}
+
+type announcedReader struct {
+	io.Reader
+	beforeRead func()
+}
+
+func (r announcedReader) Read(p []byte) (int, error) {
+	r.beforeRead()
+	return r.Reader.Read(p)
+}
