@@ -17,19 +17,34 @@ type Source struct {
 
 // Source returns the hold of the named feed on a topic.
 func (h *Hub) Source(topicName, name string) (*Source, error) {
+	if err := h.keepState(topicName); err != nil {
+		return nil, err
+	}
 	source := &Source{name: name}
 	err := h.withTopic(h.ctx, topicName, func(t *topic) error {
 		source.topic = t
 		t.sources++
-		if t.state == nil {
-			t.state = newKeyedState(0, h.limits.Deletes)
-		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return source, nil
+}
+
+// keepState gives a topic keyed state before it is opened, so that a Store
+// restores it.
+func (h *Hub) keepState(name string) error {
+	t, err := h.findTopic(name)
+	if err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.usedAt = h.now(); t.state == nil {
+		t.state = newKeyedState(0, h.limits.Deletes)
+	}
+	return nil
 }
 
 // Seq returns the topic's head.

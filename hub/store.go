@@ -18,6 +18,9 @@ type Store interface {
 	// Open attaches a topic, creating it if need be. Before it returns it calls
 	// follower.Reset. A topic is open at most once at a time.
 	Open(ctx context.Context, topic string, rule Rule, follower Follower) (Log, error)
+
+	// Heads returns where each stored topic ends, whether it is open or not.
+	Heads(ctx context.Context) (map[string]ackproto.Position, error)
 }
 
 // A Log is one open topic of a Store. Its methods may overlap, except that one

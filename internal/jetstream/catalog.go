@@ -32,8 +32,11 @@ func (s *Store) storedTopics(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(names)), err
 }
 
-// Heads returns where each stored topic ends, open or not.
+// Heads implements hub.Store.
 func (s *Store) Heads(ctx context.Context) (map[string]ackproto.Position, error) {
+	if err := s.Ready(); err != nil {
+		return nil, err
+	}
 	topics, err := s.storedTopics(ctx)
 	if err != nil {
 		return nil, explain(err)

@@ -129,8 +129,11 @@ func (e *embedded) readOrWrite(name, text string) (string, error) {
 func syncTree(dir string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case entry != nil && entry.Name() == "lost+found":
-			return fs.SkipDir
+		case path != dir && !strings.HasPrefix(path, filepath.Join(dir, server.JetStreamStoreDir)):
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
 		case err != nil || !entry.IsDir() && !entry.Type().IsRegular():
 			return err
 		}

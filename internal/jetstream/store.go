@@ -43,6 +43,9 @@ type Config struct {
 // DefaultDataDir is where the embedded server stores unless told otherwise.
 const DefaultDataDir = "spillway-data"
 
+// Dir returns the data directory.
+func (c Config) Dir() string { return cmp.Or(c.DataDir, DefaultDataDir) }
+
 // A Store is a hub.Store and, when Shared, a bridge.Cluster. Its methods may overlap.
 type Store struct {
 	*client
@@ -89,7 +92,7 @@ func Open(config Config, rules []hub.Rule, logger *slog.Logger) (*Store, error) 
 		if s.shared {
 			return nil, fmt.Errorf("NATS: %w", err)
 		}
-		return nil, fmt.Errorf("data directory %s: %w", cmp.Or(config.DataDir, DefaultDataDir), err)
+		return nil, fmt.Errorf("data directory %s: %w", config.Dir(), err)
 	}
 	return s, nil
 }
@@ -98,7 +101,7 @@ func (s *Store) start() (err error) {
 	s.health.probeNow = make(chan struct{}, 1)
 	if s.shared {
 		s.namespace = cmp.Or(s.config.Namespace, s.namespace)
-	} else if s.embedded, err = startEmbedded(cmp.Or(s.config.DataDir, DefaultDataDir), s.logger); err != nil {
+	} else if s.embedded, err = startEmbedded(s.config.Dir(), s.logger); err != nil {
 		return err
 	}
 	if s.client, err = s.connect(); err != nil {
