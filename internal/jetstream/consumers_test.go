@@ -1,0 +1,76 @@
+package jetstream
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+type claimant struct {
+	hub.Consumer
+	t        *testing.T
+	replaced chan struct{}
+}
+
+func (w *witness) claim(subject, name string) claimant {
+	w.t.Helper()
+	replaced := make(chan struct{})
+	consumer, err := w.Claim(w.t.Context(), subject, name, func() { close(replaced) })
+	want(w.t, "claim", err, nil)
+	return claimant{consumer, w.t, replaced}
+}
+
+func (c claimant) awaitReplaced() {
+	c.t.Helper()
+	select {
+	case <-c.replaced:
+	case <-time.After(testPatience):
+		c.t.Fatal("the claim was never replaced")
+	}
+}
+
+func (w *witness) at(seq uint64) ackproto.Position {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return ackproto.Position{Epoch: w.head.Epoch, Seq: seq}
+}
+
+func TestATakeoverVoidsLaterAcks(t *testing.T) {
+	w := openFresh(t, durableLog)
+	w.put(entry("1", "2", "3", "4"))
+	first := w.claim("ann", "ledger")
+	want(t, "a new consumer", first.Position(), ackproto.Position{})
+	first.Advance(w.at(1))
+	want(t, "another subject's", w.claim("bob", "ledger").Position(), ackproto.Position{})
+
+	second := w.claim("ann", "ledger")
+	first.awaitReplaced()
+	want(t, "after the takeover", second.Position(), w.at(1))
+	second.Advance(w.at(2))
+	first.Advance(w.at(4))
+	first.Release()
+	second.Release()
+
+	w = w.restart()
+	listed, err := w.store.Consumers(t.Context())
+	want(t, "list", fmt.Sprint(listed, err), "[{a.b:c ann ledger 2 2} {a.b:c bob ledger 0 4}] <nil>")
+	want(t, "after a restart", w.claim("ann", "ledger").Position(), w.at(2))
+}
+
+func TestConsumersAreLimitedAndCanBeDeleted(t *testing.T) {
+	w := open(t, openStore(t, Config{DataDir: t.TempDir(), MaxConsumers: 1}, durableLog), "t")
+	w.put(entry("1"))
+	w.claim("a b.>", "one").Release()
+	held := w.claim("a b.>", "one")
+	held.Advance(w.at(1))
+	_, err := w.Claim(t.Context(), "", "two", nil)
+	wantCode(t, err, ackproto.OverLimit)
+
+	wantCode(t, w.store.DeleteConsumer(t.Context(), "t", "", "one"), ackproto.NotFound)
+	want(t, "delete", w.store.DeleteConsumer(t.Context(), "t", "a b.>", "one"), nil)
+	held.awaitReplaced()
+	want(t, "made anew", w.claim("a b.>", "one").Position(), ackproto.Position{})
+}

@@ -1,0 +1,271 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+// restart stops a store and opens the same topic again, under other rules if given.
+func (w *witness) restart(rules ...hub.Rule) *witness {
+	w.t.Helper()
+	w.store.Close()
+	if rules == nil {
+		rules = w.store.rules
+	}
+	return open(w.t, openStore(w.t, w.store.config, rules...), w.topic)
+}
+
+func openFresh(t *testing.T, rule hub.Rule) *witness {
+	t.Helper()
+	return open(t, openStore(t, Config{DataDir: t.TempDir()}, rule), "a.b:c")
+}
+
+func TestEpochNumberingAndKeysSurviveARestart(t *testing.T) {
+	w := openFresh(t, durableLog)
+	epoch := w.head.Epoch
+	w = w.restart()
+	want(t, "the epoch of an empty topic", w.head.Epoch, epoch)
+
+	outcomes := w.try(once("a", "1", "k=2"), entry("-k"), once("b", "4"))
+	want(t, "a merged request", outcomes[2], hub.Outcome{Receipt: ackproto.Receipt{Epoch: epoch, First: 4, Last: 4}})
+	w = w.restart()
+	want(t, "head", w.head, ackproto.Position{Epoch: epoch, Seq: 4})
+	again := w.try(once("b", "4"), once("c", "5"), once("a", "1", "k=2"))
+	want(t, "repeat of b", again[0].Receipt, repeatOf(outcomes[2].Receipt))
+	want(t, "repeat of a", again[2].Receipt, repeatOf(outcomes[0].Receipt))
+	wantCode(t, w.try(once("a", "9"))[0].Err, ackproto.IdempotencyConflict)
+	w.wantLog("1", "k=2", "-k", "4", "5")
+}
+
+func TestTopicsThatDifferInPunctuationStayApart(t *testing.T) {
+	s := openStore(t, Config{DataDir: t.TempDir()}, durableLog)
+	names := []string{"a", "a.0", "a..0", ".", "a.", "A", "a:0", "a_0"}
+	for i, name := range names {
+		w := open(t, s, name)
+		w.put(entry(fmt.Sprint(i)))
+		w.wantLog(fmt.Sprint(i))
+		w.Close()
+	}
+	heads, err := s.Heads(t.Context())
+	want(t, "error", err, nil)
+	for _, name := range names {
+		want(t, "head of "+name, heads[name].Seq, 1)
+	}
+}
+
+// tear stores the first message of a record that needs several, as a crash would leave it.
+func (w *witness) tear() {
+	w.t.Helper()
+	base := w.current()
+	record, err := w.draft(w.t.Context(), base, []hub.Entry{once("torn", text(900<<10), text(900<<10))}, make([]hub.Outcome, 1))
+	want(w.t, "draft", err, nil)
+	ctx, crash := context.WithCancel(w.t.Context())
+	defer crash()
+	if w.chain.write(ctx, base, record, func(part) { crash() }) == nil {
+		w.t.Fatal("the record was written whole")
+	}
+}
+
+func TestARequestBeyondOneMessageIsWholeOrAbsent(t *testing.T) {
+	w := openFresh(t, durableLog)
+	large := []string{text(1 << 20), "k=" + text(1<<20), text(700 << 10)}
+	receipt := w.put(once("large", large...))
+	w.tear()
+	w = w.restart()
+	w.wantLog(large...)
+	want(t, "repeat", w.put(once("large", large...)), repeatOf(receipt))
+	want(t, "the torn request's key", w.put(once("torn", "4")).First, 4)
+	w.restart().wantLog(append(large, "4")...)
+}
+
+func TestReadsAgreeWithAModelFromAnyPlace(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	rule := durableLog
+	rule.Retain = 700
+	w := openFresh(t, rule)
+	other := open(t, w.store, "other")
+	var model []string
+	for round := range 150 {
+		specs := make([]string, 1+rng.IntN(20))
+		for i := range specs {
+			specs[i] = fmt.Sprintf("k%d=%s", len(model)+i, text(2+rng.IntN(2000)))
+		}
+		if round%50 == 25 {
+			specs = append(specs, text(1<<20))
+			w.tear()
+		}
+		w.put(entry(specs...))
+		other.put(entry("0"))
+		if model = append(model, specs...); round%10 == 0 {
+			w.trimAt(time.Now())
+		}
+		from := 1 + rng.IntN(len(model))
+		oldest := max(from, len(model)-rule.Retain+1)
+		first, got := w.replay(uint64(from), 20_000<<rng.IntN(7))
+		if first != uint64(oldest) || !slices.Equal(got, model[oldest-1:]) {
+			t.Fatalf("from %d of %d: got %d events from %d, want them from %d", from, len(model), len(got), first, oldest)
+		}
+	}
+}
+
+func TestRetentionFreesSpaceAndSparesKeys(t *testing.T) {
+	rule := durableLog
+	rule.RetainBytes = 100_000
+	w := openFresh(t, rule)
+	receipt := w.put(once("first", "1"))
+	for range 100 {
+		w.put(entry(text(30_000)))
+	}
+	w.trimAt(time.Now())
+	if size := storedBytes(t, w.store); size > 500_000 {
+		t.Errorf("%d bytes are still stored", size)
+	}
+	w = w.restart()
+	first, _ := w.replay(1, scanBytes)
+	want(t, "oldest event", first, 98)
+	want(t, "repeat of an expired event", w.put(once("first", "1")), repeatOf(receipt))
+}
+
+func TestTheCounterOutlivesTheLastEvent(t *testing.T) {
+	rule := durableLog
+	rule.RetainAge = time.Hour
+	w := openFresh(t, rule)
+	receipt := w.put(once("only", text(50_000)))
+	w.Close()
+	for range 2 { // the second round must find nothing to do
+		want(t, "tidy", w.store.tidy(t.Context(), time.Now().Add(1000*time.Hour)), nil)
+	}
+	if size := storedBytes(t, w.store); size > 300 {
+		t.Errorf("%d bytes are still stored", size)
+	}
+	w = w.restart()
+	want(t, "head", w.head, ackproto.Position{Epoch: receipt.Epoch, Seq: 1})
+	w.wantLog()
+	want(t, "repeat", w.put(once("only", text(50_000))), repeatOf(receipt))
+	want(t, "next event", w.put(entry("2")).First, 2)
+}
+
+func TestRetentionSparesWhatAWaitReaderNeeds(t *testing.T) {
+	rule := durableLog
+	rule.RetainAge = time.Nanosecond
+	w := openFresh(t, rule)
+	w.change(func() { w.needs = 2 })
+	w.put(entry("1"), entry("2"), entry("3"))
+	w.trimAt(time.Now())
+	w.wantLog("2", "3")
+}
+
+func TestManyKeysAreFiledAndAllRecalled(t *testing.T) {
+	w := openFresh(t, durableLog)
+	entries := make([]hub.Entry, 3*fileAfterKeys+500)
+	for i := range entries {
+		entries[i] = once(fmt.Sprint(i), fmt.Sprint(i))
+	}
+	for chunk := range slices.Chunk(entries, 300) {
+		w.put(chunk...)
+	}
+	for range 2 {
+		for i, outcome := range w.try(entries...) {
+			want(t, "repeat", outcome.Receipt, ackproto.Receipt{Epoch: w.head.Epoch, First: uint64(i + 1), Last: uint64(i + 1), Duplicate: true})
+		}
+		if held := len(w.receipts.recent); held > fileAfterKeys {
+			t.Errorf("%d keys are held in full", held)
+		}
+		w = w.restart()
+	}
+}
+
+func TestAKeyIsNewAgainAfterItsWindow(t *testing.T) {
+	rule := durableLog
+	rule.IdempotencyWindow = time.Nanosecond
+	w := openFresh(t, rule)
+	w.put(once("k", "1"))
+	w.put(once("k", "2"))
+	w.wantLog("1", "2")
+}
+
+func TestKeyedStateSurvivesCompactionAndRestart(t *testing.T) {
+	w := openFresh(t, durableState)
+	polled := entry("quiet=1", "gone=2", "7")
+	polled.Source = "feed"
+	w.put(polled, entry("-gone"))
+	for round := range 20 {
+		w.put(entry(fmt.Sprintf("busy%d=%s", round%3, text(500_000+round))))
+	}
+	if err := w.snapshot(t.Context()); err != nil && !errors.Is(err, errMoved) {
+		t.Fatal(err)
+	}
+	w.put(entry("late=3", "-busy0"))
+	w.trimAt(time.Now())
+	if size := storedBytes(t, w.store); size > 1<<20 {
+		t.Errorf("the log still has %d bytes", size)
+	}
+	before := w.state
+	w = w.restart()
+	want(t, "keys", len(w.state), 5)
+	for key, value := range before {
+		if got := w.state[key]; spec(got.Event) != spec(value.Event) || got.Seq != value.Seq || got.TS != value.TS || got.Source != value.Source {
+			t.Errorf("the key %q came back as seq %d from %q", key, got.Seq, got.Source)
+		}
+	}
+}
+
+func TestChangingThePolicyLosesNothing(t *testing.T) {
+	w := openFresh(t, durableLog)
+	specs := []string{"a=1", "b=" + text(600_000), "b=" + text(600_001), "b=2"}
+	for _, spec := range specs {
+		w.put(entry(spec))
+	}
+	w = w.restart(durableState)
+	want(t, "state", spec(w.state["a"].Event)+spec(w.state["b"].Event), "a=1b=2")
+	w.put(entry("c=" + text(600_000)))
+	if err := w.snapshot(t.Context()); err != nil && !errors.Is(err, errMoved) {
+		t.Fatal(err)
+	}
+	w.trimAt(time.Now())
+	w.restart(hub.Rule{Match: "x", Policy: ackproto.Latest}, durableLog).wantLog(append(specs, "c="+text(600_000))...)
+}
+
+func TestFullStorageRefusesPublishesAndServesReads(t *testing.T) {
+	w := open(t, openStore(t, Config{DataDir: t.TempDir(), MaxBytes: 100_000}, durableLog), "t")
+	receipt := w.put(once("a", text(60_000)))
+	outcomes := w.try(once("a", text(60_000)), once("b", text(60_000)))
+	want(t, "repeat", outcomes[0].Receipt, repeatOf(receipt))
+	wantCode(t, outcomes[1].Err, ackproto.OverLimit)
+	w = w.restart()
+	wantCode(t, w.try(entry(text(60_000)))[0].Err, ackproto.OverLimit)
+	w.wantLog(text(60_000))
+	w.claim("", "reader").Advance(w.head)
+}
+
+func TestOnlyTopicsThatHoldNothingAreForgotten(t *testing.T) {
+	w := openFresh(t, durableLog)
+	w.put(entry("1"))
+	w.Close()
+	open(t, w.store, "empty").Close()
+	want(t, "tidy", w.store.tidy(t.Context(), time.Now().Add(2*forgetAfter)), nil)
+	topics, _ := w.store.storedTopics(t.Context())
+	want(t, "topics", fmt.Sprint(topics), "[a.b:c]")
+}
+
+func FuzzDecoders(f *testing.F) {
+	f.Add(appendEntry(appendNumbers(link{head: 2}.append(nil), 2), once("k", "a=1", "-b")))
+	f.Add(encodeKeyFile(1, 2, [][16]byte{{1}}, nil))
+	f.Add(encodeSnapshot(link{}, []hub.Keyed{{Event: entry("a=1").Events[0]}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = decodeKeyFile(data)
+		_, _ = decodeSnapshot(part{body: data}, map[string]hub.Keyed{})
+		p, _ := decodePart(message{data: data})
+		if b, err := decodeBatch(p); err == nil && len(b.events) > 0 && b.events[len(b.events)-1].Seq != p.head {
+			t.Errorf("the events end at %d and the link at %d", b.events[len(b.events)-1].Seq, p.head)
+		}
+	})
+}
