@@ -19,6 +19,8 @@ const (
 
 type serveCommand struct {
 	Config  string  `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file."`
+	DataDir string  `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"Where durable topics are stored; ./spillway-data by default."`
+	NATSURL string  `name:"nats-url" env:"GATEWAY_NATS_URL" placeholder:"URL" help:"Outside NATS servers, with commas between them, through which every topic is shared."`
 	Running running `embed:""`
 }
 
@@ -36,6 +38,7 @@ func (c *serveCommand) Run(ctx context.Context, std *stdio) (err error) {
 			return err
 		}
 	}
+	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
 	return c.Running.serve(ctx, std, cfg, server.Options{}, func(string) {})
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
+	"github.com/spillway-gateway/spillway/internal/jetstream"
 )
 
 // Config is everything that a gateway is started with. Zero values mean defaults.
@@ -39,6 +40,7 @@ type Config struct {
 
 	Feeds  []bridge.Feed
 	Limits Limits
+	Store  jetstream.Config
 }
 
 // TLS names the files of a certificate and its key.
@@ -103,6 +105,7 @@ func (c *Config) read(root *yaml.Node) error {
 		"tiles_credit": text(&c.TilesCredit),
 		"topics":       list(c.readRule),
 		"feeds":        list(c.readFeed),
+		"store":        c.readStore,
 		"limits":       c.Limits.settings().read,
 	}.read(root)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/jetstream"
 	"github.com/spillway-gateway/spillway/internal/metrics"
 	"github.com/spillway-gateway/spillway/internal/socket"
 	"github.com/spillway-gateway/spillway/web"
@@ -29,6 +30,7 @@ type API struct {
 	Hub       *hub.Hub
 	Sockets   *socket.Server
 	Feeds     *bridge.Bridge
+	Store     *jetstream.Store // nil if every topic is in memory
 	Metrics   *metrics.Metrics
 	// Ready returns why the gateway should get no new traffic, or nil.
 	Ready func() error
@@ -57,6 +59,8 @@ func (a *API) Handler() http.Handler {
 	e.GET("/v1/topics", a.forOperators(a.listTopics))
 	e.GET("/v1/connections", a.forOperators(a.listConnections))
 	e.DELETE("/v1/connections/:id", a.forOperators(a.kick))
+	e.GET("/v1/consumers", a.forOperators(a.listConsumers))
+	e.DELETE("/v1/consumers/:topic/:name", a.forOperators(a.deleteConsumer))
 	e.GET("/v1/feeds", a.forOperators(a.listFeeds))
 	e.GET("/v1/stats", a.forOperators(a.stats))
 	e.GET("/metrics", a.forOperators(echo.WrapHandler(a.Metrics.Handler())))

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *API) listTopics(c echo.Context) error {
-	return c.JSON(http.StatusOK, map[string]any{"topics": a.Hub.Topics()})
+	return c.JSON(http.StatusOK, map[string]any{"topics": a.Hub.AllTopics(c.Request().Context())})
 }
 
 func (a *API) listConnections(c echo.Context) error {

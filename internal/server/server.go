@@ -19,6 +19,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/httpapi"
+	"github.com/spillway-gateway/spillway/internal/jetstream"
 	"github.com/spillway-gateway/spillway/internal/metrics"
 	"github.com/spillway-gateway/spillway/internal/socket"
 )
@@ -38,7 +39,8 @@ type Server struct {
 	logger    *slog.Logger
 	url       string
 	metrics   *metrics.Metrics
-	authority *auth.Authority // nil without a secret
+	authority *auth.Authority  // nil without a secret
+	store     *jetstream.Store // nil if every topic is in memory
 	hub       *hub.Hub
 	feeds     *bridge.Bridge
 	sockets   *socket.Server
@@ -71,10 +73,14 @@ func Start(cfg config.Config, options Options) (_ *Server, err error) {
 	}
 	s.atEnd(func() { listener.Close() })
 
-	s.hub = hub.New(hub.Options{Rules: rules, Limits: limits.Hub, Observer: s.metrics})
+	store, cluster, err := s.openStore(rules)
+	if err != nil {
+		return nil, err
+	}
+	s.hub = hub.New(hub.Options{Rules: rules, Store: store, Limits: limits.Hub, Observer: s.metrics})
 	s.atEnd(s.hub.Close)
 	s.metrics.WatchHub(s.hub)
-	if s.feeds, err = bridge.Start(s.hub, bridge.Options{Feeds: cfg.Feeds, Logger: s.logger}); err != nil {
+	if s.feeds, err = bridge.Start(s.hub, bridge.Options{Feeds: cfg.Feeds, Cluster: cluster, Logger: s.logger}); err != nil {
 		return nil, err
 	}
 	s.sockets = socket.New(socket.Options{Hub: s.hub, Limits: limits.Socket, Observer: s.metrics, Logger: s.logger})
@@ -83,7 +89,7 @@ func Start(cfg config.Config, options Options) (_ *Server, err error) {
 	}
 	s.serve(listener, &httpapi.API{
 		Config: &s.config, Authority: s.authority, Hub: s.hub, Sockets: s.sockets, Feeds: s.feeds,
-		Metrics: s.metrics, Ready: s.ready, Demo: options.Demo,
+		Store: s.store, Metrics: s.metrics, Ready: s.ready, Demo: options.Demo,
 	})
 	return s, nil
 }
@@ -123,7 +129,7 @@ func (s *Server) ready() error {
 	if s.stopping.Load() {
 		return ackproto.Errorf(ackproto.Unavailable, "the gateway is shutting down")
 	}
-	return nil
+	return s.storeReady()
 }
 
 // Stop fails readiness, answers held publishers, flushes what was accepted and
