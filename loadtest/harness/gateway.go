@@ -14,6 +14,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -22,6 +23,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/server"
 )
@@ -32,6 +34,10 @@ type Config struct {
 	// listens on a free loopback port and stops without a drain period.
 	YAML string
 
+	// AccessControl gives the gateway an API key and a secret for tokens. The
+	// Gateway's own requests, its Readers and its Clients then use the key.
+	AccessControl bool
+
 	// Patience bounds each wait: 30 s.
 	Patience time.Duration
 }
@@ -40,6 +46,8 @@ type Config struct {
 type Gateway struct {
 	// URL is its address, such as http://127.0.0.1:39215. A restart keeps it.
 	URL string
+	// APIKey is empty without Config.AccessControl.
+	APIKey string
 
 	t         testing.TB
 	config    Config
@@ -65,8 +73,11 @@ func (c Config) Start(t testing.TB) *Gateway {
 	settings.Listen = cmp.Or(settings.Listen, "127.0.0.1:0")
 	settings.Drain = cmp.Or(settings.Drain, time.Nanosecond)
 	c.Patience = cmp.Or(c.Patience, 30*time.Second)
+	if c.AccessControl {
+		settings.Auth.APIKey, settings.Auth.JWTSecret = rand.Text(), rand.Text()+rand.Text()
+	}
 
-	g := &Gateway{t: t, config: c, settings: settings, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+	g := &Gateway{APIKey: settings.Auth.APIKey, t: t, config: c, settings: settings, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	g.start()
 	g.URL = g.server.URL()
 	_, g.settings.Listen, _ = strings.Cut(g.URL, "://")
@@ -113,6 +124,9 @@ func (g *Gateway) Client(options client.Options) *client.Client {
 	g.t.Helper()
 	options.RetryDelay = cmp.Or(options.RetryDelay, 5*time.Millisecond)
 	options.MaxRetryDelay = cmp.Or(options.MaxRetryDelay, 20*options.RetryDelay)
+	if options.Token == nil {
+		options.Token = client.StaticToken(g.APIKey)
+	}
 	ctx, cancel := g.patiently()
 	defer cancel()
 	c, err := client.Dial(ctx, g.URL, options)
@@ -121,6 +135,27 @@ func (g *Gateway) Client(options client.Options) *client.Client {
 	}
 	g.t.Cleanup(c.Close)
 	return c
+}
+
+// A Grant is what a token allows.
+type Grant struct {
+	Subject            string        // "tester" if empty
+	Subscribe, Publish []string      // topic patterns
+	TTL                time.Duration // 1 h if zero; a token's expiry is rounded down to a second
+}
+
+// Token returns a token for a gateway with Config.AccessControl. It may be called
+// from any goroutine.
+func (g *Gateway) Token(grant Grant) string {
+	g.t.Helper()
+	token, err := auth.Token{
+		Subject: cmp.Or(grant.Subject, "tester"), ExpiresAt: time.Now().Add(cmp.Or(grant.TTL, time.Hour)),
+		Subscribe: grant.Subscribe, Publish: grant.Publish,
+	}.Sign(g.settings.Auth.JWTSecret)
+	if err != nil {
+		g.t.Errorf("sign a token, which needs Config.AccessControl: %v", err)
+	}
+	return token
 }
 
 // Log returns all that the gateway has logged, a line for each entry.

@@ -28,6 +28,9 @@ func (g *Gateway) fetch(method, path string, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if g.APIKey != "" {
+		request.Header.Set("Authorization", "Bearer "+g.APIKey)
+	}
 	response, err := g.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err

@@ -41,10 +41,10 @@ func (c *CloseError) Error() string {
 	return fmt.Sprintf("the socket closed with %d %q", c.Code, c.Reason)
 }
 
-// Connect opens a socket.
+// Connect opens a socket that may do everything.
 func (g *Gateway) Connect() *Socket {
 	g.t.Helper()
-	return g.ConnectWith("", "")
+	return g.ConnectWith("", g.APIKey)
 }
 
 // ConnectWith opens a socket with a query, such as "topic=a&ack=false", and a token
