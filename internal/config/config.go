@@ -3,10 +3,7 @@
 package config
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -72,33 +69,26 @@ func Parse(name string, data []byte) (Config, error) {
 }
 
 func (c *Config) parse(data []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for seen := false; ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return c.checkFeeds()
-		} else if err != nil {
-			return err
-		}
-		root := document.Content[0]
-		if isNull(root) {
-			continue
-		}
-		if seen {
-			return faultAt(root, "a second document begins here: remove the --- before it")
-		}
-		seen = true
-		if err := c.read(root); err != nil {
-			return err
-		}
+	roots, err := readDocuments(data)
+	switch {
+	case err != nil:
+		return syntaxFault(data, err)
+	case len(roots) == 0:
+		return nil
+	case len(roots) > 1:
+		return faultAt(roots[1], "a second document begins here: remove the --- before it")
 	}
+	if err := c.read(roots[0]); err != nil {
+		return err
+	}
+	return c.checkFeeds()
 }
 
 func (c *Config) read(root *yaml.Node) error {
 	return section{
 		"listen":       c.readListen,
 		"origins":      list(origin(&c.Origins)),
-		"tls":          section{"cert": text(&c.TLS.Cert), "key": text(&c.TLS.Key)}.requiring("cert", "key"),
+		"tls":          section{"cert": path(&c.TLS.Cert), "key": path(&c.TLS.Key)}.requiring("cert", "key"),
 		"drain":        duration(&c.Drain),
 		"tiles":        c.readTiles,
 		"auth":         c.readAuth,

@@ -19,16 +19,16 @@ import (
 // what an environment variable held.
 type setting func(*yaml.Node) error
 
-// A fault is an error that already names its line.
-type fault struct {
+// A lineError already names its line.
+type lineError struct {
 	line    int
 	message string
 }
 
-func (f *fault) Error() string { return fmt.Sprintf("line %d: %s", f.line, f.message) }
+func (f *lineError) Error() string { return fmt.Sprintf("line %d: %s", f.line, f.message) }
 
 func faultAt(node *yaml.Node, format string, args ...any) error {
-	return &fault{node.Line, fmt.Sprintf(format, args...)}
+	return &lineError{node.Line, fmt.Sprintf(format, args...)}
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
@@ -79,16 +79,25 @@ func eachMember(node *yaml.Node, visit func(key string, value *yaml.Node) error)
 	if node.Kind != yaml.MappingNode {
 		return faultAt(node, "expected settings here, written as name: value")
 	}
+	lines := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if line, repeated := lines[pair[0].Value]; repeated {
+			return faultAt(pair[0], "%s is already set on line %d", pair[0].Value, line)
+		}
+		lines[pair[0].Value] = pair[0].Line
+	}
 	var members map[string]yaml.Node
 	if err := node.Decode(&members); err != nil {
-		return err
+		return faultAt(node, "%s", explain(err))
 	}
 	byLine := func(a, b string) int { return members[a].Line - members[b].Line }
 	for _, key := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(members))), byLine) {
 		value := members[key]
 		err := visit(key, resolve(&value))
-		if _, placed := errors.AsType[*fault](err); placed {
+		if _, placed := errors.AsType[*lineError](err); placed {
 			return err
+		} else if item, ok := errors.AsType[*itemError](err); ok {
+			return faultAt(item.node, "%s %v", key, err)
 		} else if err != nil {
 			return faultAt(keyNode(node, key), "%s %v", key, err)
 		}
@@ -106,6 +115,15 @@ func keyNode(mapping *yaml.Node, key string) *yaml.Node {
 	return mapping
 }
 
+// An itemError has the line of a list's item, and has yet to get the list's name.
+type itemError struct {
+	node  *yaml.Node
+	cause error
+}
+
+func (e *itemError) Error() string { return e.cause.Error() }
+func (e *itemError) Unwrap() error { return e.cause }
+
 func list(item setting) setting {
 	return func(node *yaml.Node) error {
 		if node.Kind != yaml.SequenceNode {
@@ -113,7 +131,7 @@ func list(item setting) setting {
 		}
 		for _, child := range node.Content {
 			if err := item(resolve(child)); err != nil {
-				return err
+				return &itemError{child, err}
 			}
 		}
 		return nil
@@ -147,6 +165,13 @@ func text[T ~string](into *T) setting {
 	})
 }
 
+func path(into *string) setting {
+	return scalar("the path of a file", func(value string) bool {
+		*into = value
+		return value != ""
+	})
+}
+
 func texts(into *[]string) setting {
 	return list(func(node *yaml.Node) error {
 		*into = append(*into, "")
@@ -156,7 +181,9 @@ func texts(into *[]string) setting {
 
 func flag(into *bool) setting {
 	return scalar("true or false", func(value string) bool {
-		return value != "" && yaml.Unmarshal([]byte(value), into) == nil
+		value = strings.ToLower(value)
+		*into = slices.Contains([]string{"true", "yes", "on"}, value)
+		return *into || slices.Contains([]string{"false", "no", "off"}, value)
 	})
 }
 
