@@ -221,19 +221,21 @@ func (r *run) judge(start, end mark, sum *tally) {
 	if own > 0 {
 		figures[LoadCPU], figures[LoadCores] = own/deliveries, own/elapsed.Seconds()
 	}
-	r.note(loadBound(figures, runtime.GOMAXPROCS(0), r.mix.AllCores), NoteLoadBound)
+	r.note(loadBound(figures, runtime.GOMAXPROCS(0), !r.server.Pinned), NoteLoadBound)
 	r.note(r.mix.Rate > 0 && elapsed > r.mix.Duration+time.Second, NoteFellBehind)
 	r.note(sum.deliveries < end.owed-start.owed, NoteSkipped)
 }
 
-// loadBound reports whether the load program had no time to spare, and worked
-// harder than the server. On shared cores, their time runs out together.
+// loadBound reports whether the load program had no time to spare and the server
+// did. Being busy is not enough: a reader with time to spare spends it on
+// smaller reads. On shared cores, the one that took more is to blame.
 func loadBound(figures map[Figure]float64, cores int, shared bool) bool {
-	used := figures[LoadCores]
+	const busy = 0.9
+	own, server := figures[LoadCores], figures[ServerCores]
 	if shared {
-		used += figures[ServerCores]
+		return own+server > busy*float64(cores) && own > server
 	}
-	return used > 0.9*float64(cores) && figures[LoadCores] > figures[ServerCores]
+	return own > busy*float64(cores) && server < busy
 }
 
 func (r *run) note(applies bool, note string) {

@@ -179,27 +179,32 @@ func (s *session) publishFor(ctx context.Context, duration time.Duration, rate i
 
 // drain waits until the readers lack nothing, for as long as they gain something.
 func (s *session) drain(ctx context.Context, readers []*reader, patience time.Duration) error {
-	var lacking int64
-	for gained := time.Now(); time.Since(gained) < patience; {
-		// Asking every reader is dear, and needless while deliveries are owed.
-		latest := s.credit.owed.Load()
-		if latest <= 0 {
-			latest = 0
-			for _, r := range readers {
-				latest += r.missing()
-			}
-		}
-		if latest == 0 {
+	var before int64
+	for gained := time.Now(); ; {
+		lacking := s.lacking(readers)
+		if lacking == 0 {
 			return nil
 		}
-		if latest != lacking {
-			lacking, gained = latest, time.Now()
+		if lacking != before {
+			before, gained = lacking, time.Now()
+		} else if time.Since(gained) > patience {
+			return fmt.Errorf("%d deliveries never arrived", lacking)
 		}
 		if err := pause(ctx, 5*time.Millisecond); err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("%d deliveries never arrived", lacking)
+}
+
+func (s *session) lacking(readers []*reader) (deliveries int64) {
+	// Asking every reader is dear, and needless while deliveries are owed.
+	if owed := s.credit.owed.Load(); owed > 0 {
+		return owed
+	}
+	for _, r := range readers {
+		deliveries += r.missing()
+	}
+	return deliveries
 }
 
 // published returns the number of events so far. Publishers must have stopped.

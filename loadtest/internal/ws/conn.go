@@ -128,6 +128,20 @@ func (c *Conn) ReadOnce(r Receiver, limit int) error {
 	return c.dispatch(r)
 }
 
+// Serve gives r all that arrives, until r or the socket fails.
+func (c *Conn) Serve(r Receiver) error {
+	// Frames may have come with the answer to the handshake.
+	if len(c.unread) > 0 {
+		if err := c.dispatch(r); err != nil {
+			return err
+		}
+	}
+	if c.stream != c.tcp {
+		return c.serveStream(r)
+	}
+	return c.serveTCP(r)
+}
+
 // serveStream is Serve for TLS, and for systems without raw reads.
 func (c *Conn) serveStream(r Receiver) error {
 	const tlsRecord = 16 << 10

@@ -18,11 +18,7 @@ const readSize = 256 << 10
 // thousands of sockets take turns with one that stays in the CPU's cache.
 var buffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 
-// Serve gives r all that arrives, until r or the socket fails.
-func (c *Conn) Serve(r Receiver) error {
-	if c.stream != c.tcp {
-		return c.serveStream(r)
-	}
+func (c *Conn) serveTCP(r Receiver) error {
 	raw, err := c.tcp.SyscallConn()
 	if err != nil {
 		return err

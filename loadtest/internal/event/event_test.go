@@ -1,0 +1,102 @@
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+// envelope wraps the runs' events much as the gateway does.
+func envelope(format Format, runs ...Run) []byte {
+	message := []byte(`{"op":"events","topic":"t","events":[`)
+	for _, run := range runs {
+		for number := run.First; number != run.End(); number++ {
+			message = fmt.Appendf(message, `{"seq":%d,"ts":1798790000000,"data":`, number+1)
+			message = append(format.Append(message, run, number), "},"...)
+		}
+	}
+	return append(bytes.TrimSuffix(message, []byte(",")), "]}"...)
+}
+
+func TestDataIsJSONOfTheChosenSize(t *testing.T) {
+	for _, size := range []int{32, 33, 128, 64 << 10} {
+		data := NewFormat(size).Append(nil, Run{Topic: MaxTopics - 1, Sent: 100 * time.Hour}, 1<<32-1)
+		if len(data) != size || !json.Valid(data) {
+			t.Errorf("size %d: got %d bytes, %.60s", size, len(data), data)
+		}
+	}
+}
+
+func TestScanFindsWhatWasWrittenWhereverItIsCut(t *testing.T) {
+	chance := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		format := NewFormat(MinSize + chance.IntN(100))
+		want := make([]Run, 1+chance.IntN(5))
+		for i := range want {
+			want[i] = Run{
+				Topic: chance.IntN(MaxTopics), First: chance.Uint32N(1<<32 - 10), Count: 1 + chance.Uint32N(9),
+				Sent: time.Duration(chance.Int64N(1<<40)) * time.Microsecond,
+			}
+		}
+		message := envelope(format, want...)
+		got, done, err := format.Scan(nil, message[:chance.IntN(len(message))])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _, err = format.Scan(got, message[done:]); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("got %v, %v; want %v", got, err, want)
+		}
+	}
+}
+
+func TestScanNeverJoinsAcrossAHoleOrARepeat(t *testing.T) {
+	format := NewFormat(128)
+	want := []Run{{First: 0, Count: 3}, {First: 4, Count: 2}, {First: 5, Count: 1}}
+	if got, _, err := format.Scan(nil, envelope(format, want...)); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %v, %v; want %v", got, err, want)
+	}
+}
+
+func TestScanNoticesAlteredData(t *testing.T) {
+	format := NewFormat(128)
+	for _, replacement := range []string{"xyx", "xx", "xxxx"} {
+		message := bytes.Replace(envelope(format, Run{Count: 2}), []byte("xxx"), []byte(replacement), 1)
+		if _, _, err := format.Scan(nil, message); err == nil {
+			t.Errorf("xxx became %s unnoticed", replacement)
+		}
+	}
+}
+
+func FuzzScan(f *testing.F) {
+	format := NewFormat(40)
+	f.Add(envelope(format, Run{Topic: 3, First: 7, Count: 2}))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		runs, done, _ := format.Scan(nil, message)
+		found := 0
+		for _, run := range runs {
+			found += int(run.Count)
+		}
+		if done > len(message) || found > bytes.Count(message, []byte{marker}) {
+			t.Fatalf("found %d events in %d of %d bytes", found, done, len(message))
+		}
+	})
+}
+
+func BenchmarkScan(b *testing.B) {
+	for _, size := range []int{32, 128, 1024} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			const events = 400
+			format := NewFormat(size)
+			message := envelope(format, Run{Count: events})
+			var runs []Run
+			for b.Loop() {
+				runs, _, _ = format.Scan(runs[:0], message)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*events), "ns/event")
+		})
+	}
+}

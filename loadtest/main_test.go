@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/spillway-gateway/spillway/loadtest/internal/load"
+	"github.com/spillway-gateway/spillway/loadtest/internal/report"
+	"github.com/spillway-gateway/spillway/loadtest/internal/target"
+)
+
+// gateway is the path of this checkout's gateway, built once.
+var gateway string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "loadtest-")
+	if err == nil {
+		gateway, err = target.BuildGateway(context.Background(), dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		_ = os.RemoveAll(dir)
+		os.Exit(code)
+	}))
+}
+
+// loadtest runs a command that must succeed, and returns its directory of results.
+func loadtest(t *testing.T, line string, more ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	var out bytes.Buffer
+	if err := execute(t.Context(), slices.Concat(strings.Fields(line), more, []string{"--out", dir}), &out, t.Output()); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	return dir
+}
+
+func readJSON[T any](t *testing.T, dir, name string) (value T) {
+	t.Helper()
+	encoded, err := os.ReadFile(filepath.Join(dir, name))
+	if err == nil {
+		err = json.Unmarshal(encoded, &value)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+// small keeps every feature of a workload, at a size for a test.
+const small = " --sockets 8 --duration 100ms --quiet --no-pin"
+
+func wantDeliveries(t *testing.T, dir string, workloads int) report.Report {
+	t.Helper()
+	results := readJSON[report.Report](t, dir, "results.json")
+	if len(results.Rows) != workloads {
+		t.Fatalf("%d workloads ran, want %d", len(results.Rows), workloads)
+	}
+	for _, row := range results.Rows {
+		for _, cell := range row.Cells {
+			if run := cell.Runs[0]; run.Fault != "" || run.Deliveries == 0 {
+				t.Errorf("%s on %s: %+v", row.Name, cell.Server, run)
+			}
+		}
+	}
+	return results
+}
+
+func TestEveryWorkloadRunsOnTheGateway(t *testing.T) {
+	dir := loadtest(t, "run all --stuck 2"+small, "--gateway", gateway)
+	wantDeliveries(t, dir, len(groups["all"]))
+}
+
+// The peers take minutes to install, so this runs only where they already are.
+func TestPeersDeliverEverything(t *testing.T) {
+	if os.Getenv("LOADTEST_PEERS") == "" {
+		t.Skip("LOADTEST_PEERS is not set")
+	}
+	dir := loadtest(t, "compare burst rooms slow http http-batch multiplex tls tokens --servers bun,nats,centrifugo --runs 1"+small)
+	wantDeliveries(t, dir, 8)
+}
+
+func TestOwnMixOnARunningGateway(t *testing.T) {
+	server, err := target.Launcher{GatewayBinary: gateway}.Start(t.Context(), target.Gateway, target.Needs{Tokens: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Stop()
+	token, err := server.Token("tester")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := loadtest(t, "run --topics 4 --rate 200 --size 300 --runs 2"+small, "--url", "ws://"+server.URL.Host+"/v1/ws", "--token", token)
+	results := wantDeliveries(t, dir, 1)
+	for _, run := range results.Rows[0].Cells[0].Runs {
+		if run.Published != 20 || run.Deliveries != 40 {
+			t.Errorf("got %+v, want 20 events delivered twice each", run)
+		}
+	}
+	if strings.Contains(results.Command, token) || !strings.Contains(results.Command, "--rate=200") {
+		t.Errorf("the report gives the command as %q", results.Command)
+	}
+}
+
+func TestChaos(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no descriptors to count")
+	}
+	dir := loadtest(t, "chaos --sockets 300 --duration 3s --round 20ms --ack-timeout 5s", "--gateway", gateway)
+	result := readJSON[load.ChaosResult](t, dir, "chaos.json")
+	if result.Opened <= 300 || len(result.Policies) != 3 {
+		t.Errorf("got %+v, want reconnections under three policies", result)
+	}
+}
+
+func TestMistakesAreExplained(t *testing.T) {
+	for line, want := range map[string]string{
+		"run brust":                           `no workload is called "brust"`,
+		"run --size 8":                        "--size must be at least 32",
+		"run --sockets=-1":                    "must be positive",
+		"run --policy newest":                 "--policy must be",
+		"run --batch 500":                     "--in-flight (400) must be at least --batch (500)",
+		"run --publishers 2":                  "at most --topics (1)",
+		"run --reconnect":                     "needs --policy latest",
+		"run tls --url http://127.0.0.1:8080": "use an https URL",
+		"compare --servers redis":             "must be one of",
+		"chaos --sockets 10":                  "at least 60",
+	} {
+		var out bytes.Buffer
+		if err := execute(t.Context(), strings.Fields(line), &out, &out); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", line, err, want)
+		}
+	}
+}
