@@ -17,45 +17,69 @@ type Coverage struct {
 	Refused []string
 }
 
+// Counts holds the size of each group of a [Coverage].
+type Counts struct{ Covered, NotCovered, Refused int }
+
 // Coverage reports which keys are up to date. It never waits for a fetch or a
 // callback, and changes nothing. The lists are sorted.
 func (p *Poller[T]) Coverage() Coverage {
-	var c Coverage
+	c := p.cover(true)
+	slices.Sort(c.notCovered)
+	slices.Sort(c.refused)
+	return Coverage{Covered: c.Covered, NotCovered: c.notCovered, Refused: c.refused}
+}
+
+// Counts is Coverage without the cost of listing keys.
+func (p *Poller[T]) Counts() Counts { return p.cover(false).Counts }
+
+// A census counts keys and, if listing is set, names those that are not covered.
+type census struct {
+	Counts
+	listing             bool
+	notCovered, refused []string
+}
+
+func (c *census) count(key string, covered bool) {
+	if covered {
+		c.Covered++
+	} else if c.NotCovered++; c.listing {
+		c.notCovered = append(c.notCovered, key)
+	}
+}
+
+func (c *census) refuse(key string) {
+	if c.Refused++; c.listing {
+		c.refused = append(c.refused, key)
+	}
+}
+
+func (p *Poller[T]) cover(listing bool) census {
+	c := census{listing: listing}
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.cfg.PerKey {
 		p.coverKeysLocked(&c)
 	} else {
 		p.coverBulkLocked(&c)
 	}
-	p.mu.Unlock()
-	slices.Sort(c.NotCovered)
-	slices.Sort(c.Refused)
 	return c
-}
-
-func (c *Coverage) count(key string, covered bool) {
-	if covered {
-		c.Covered++
-	} else {
-		c.NotCovered = append(c.NotCovered, key)
-	}
 }
 
 func (p *Poller[T]) recent(j *job) bool {
 	return time.Since(j.ended) <= max(p.cfg.SilentAfter, 2*p.cfg.Interval)
 }
 
-func (p *Poller[T]) coverKeysLocked(c *Coverage) {
+func (p *Poller[T]) coverKeysLocked(c *census) {
 	for key, j := range p.keys {
 		if j.refused && j.outcome != skipped {
-			c.Refused = append(c.Refused, key)
+			c.refuse(key)
 			continue
 		}
 		c.count(key, p.recent(j) && (j.outcome == succeeded || j.outcome == skipped))
 	}
 }
 
-func (p *Poller[T]) coverBulkLocked(c *Coverage) {
+func (p *Poller[T]) coverBulkLocked(c *census) {
 	fresh := p.bulk.outcome == succeeded && p.recent(p.bulk)
 	inReply := make(map[string]bool, len(p.keys))
 	for _, key := range p.replyKeys {

@@ -176,6 +176,7 @@ func (r *rig) wantStates(states ...string) {
 func (r *rig) wantCoverage(covered int, notCovered, refused []string) {
 	r.t.Helper()
 	r.equal("coverage", r.Coverage(), feed.Coverage{Covered: covered, NotCovered: notCovered, Refused: refused})
+	r.equal("counts", r.Counts(), feed.Counts{Covered: covered, NotCovered: len(notCovered), Refused: len(refused)})
 }
 
 func bulk() config { return config{Interval: 10 * time.Second} }

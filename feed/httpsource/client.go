@@ -47,17 +47,18 @@ type client struct {
 }
 
 func newClient(cfg Config) (*client, error) {
-	u, err := url.Parse(cfg.URL)
+	address := strings.ReplaceAll(strings.TrimSpace(cfg.URL), " ", "%20") // net/http would send a query's spaces as they are
+	u, err := url.Parse(address)
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, badSetting("url", "must be an http:// or https:// URL, with any {key} in its path or query")
 	case cfg.MaxBytes < 0:
 		return nil, badSetting("max_bytes", "must not be negative")
 	}
-	c := &client{url: cfg.URL, header: http.Header{}, maxBytes: cmp.Or(cfg.MaxBytes, DefaultMaxBytes)}
+	c := &client{url: address, header: http.Header{}, maxBytes: cmp.Or(cfg.MaxBytes, DefaultMaxBytes)}
 	for name, value := range cfg.Headers {
 		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, badSetting("headers", "a name or value holds a character that HTTP forbids")
+			return nil, badSetting("headers", "holds a name or value with a character that HTTP forbids")
 		}
 		c.header.Set(name, value)
 	}

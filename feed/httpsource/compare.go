@@ -35,7 +35,7 @@ func (r *Reply) Supersedes(data, old []byte) bool {
 
 // isOlder reports whether both records have a version, and a's is the lower.
 func (p *paths) isOlder(a, b gjson.Result) bool {
-	return p.version != "" && compareVersions(a.Get(p.version), b.Get(p.version)) < 0
+	return p.version != "" && compareVersions(get(a, p.version), get(b, p.version)) < 0
 }
 
 // compareVersions orders two numbers, two RFC 3339 times or two other strings.

@@ -47,6 +47,28 @@ func Detect(body []byte, hint Shape) (Shape, *Reply, error) {
 	return shape, reply, err
 }
 
+// DetectKey is Detect for the reply to a request for one key. Unless the reply
+// lists records and that key is among them, the record is what hint makes it.
+func DetectKey(body []byte, key string, hint Shape) (Shape, *Reply, error) {
+	shape, listing, err := Detect(body, hint)
+	if err != nil {
+		shape = hint
+	} else if _, found := listing.Find(key); !found {
+		shape = hint
+		shape.Format = listing.Format
+	}
+	parser, err := NewParser(shape)
+	if err != nil {
+		return hint, nil, err
+	}
+	reply, err := parser.ParseKey(body, key)
+	if err != nil {
+		return hint, nil, err
+	}
+	shape.Format = reply.Format
+	return shape, reply, nil
+}
+
 var errNoKey = errors.New("no field tells the reply's records apart; name the key")
 
 func (s *Shape) detectColumn(rows gjson.Result) error {
@@ -71,7 +93,7 @@ func (s *Shape) detectVehicleKey(vehicles gjson.Result) {
 		return
 	}
 	for _, key := range []string{"", "label", "license_plate", "trip_id"} {
-		if 2*countDistinct(records, path{cmp.Or(key, gtfsKey)}) >= len(records) {
+		if 2*countDistinct(records, path{cmp.Or(key, VehicleID)}) >= len(records) {
 			s.Key = key
 			return
 		}
@@ -194,7 +216,7 @@ func mostly(values []gjson.Result, test func(gjson.Result) bool) bool {
 // areAlike reports whether values look like records of one kind: rows, or
 // objects that share a member.
 func areAlike(values []gjson.Result) bool {
-	isRow := func(v gjson.Result) bool { return v.IsArray() && !isEmpty(v) && !isContainer(v.Get("0")) }
+	isRow := func(v gjson.Result) bool { return v.IsArray() && !isEmpty(v) && !isContainer(get(v, "0")) }
 	if mostly(values, isRow) {
 		return true
 	}

@@ -31,6 +31,7 @@ func TestDetect(t *testing.T) {
 		{"one name in an envelope", Shape{}, `{"error":[],"result":{"A":{"a":[1],"b":[2],"c":[3],"o":"4"}}}`, "json records=result key= keys=1"},
 		{"numbers", Shape{}, `{"base":"USD","rates":{"EUR":0.9,"JPY":150}}`, "json records=rates key= keys=2"},
 		{"a dot in a name", Shape{}, `{"v1.0":[{"id":1}]}`, `json records=v1\.0 key=id keys=1`},
+		{"a name like a variable", Shape{}, `{"${HOME}[0]":[{"id":1}]}`, `json records=\$\{HOME}\[0] key=id keys=1`},
 		{"a given key", Shape{Key: "n"}, `{"r":[{"id":1,"n":5},{"id":2,"n":5}]}`, "json records=r key=n keys=1"},
 		{"given records", Shape{Records: "a"}, `{"a":[{"id":1}],"b":[{"id":1},{"id":2}]}`, "json records=a key=id keys=1"},
 		{"CSV", Shape{}, "Quakes\ntime;mag;place\n2026-01-01T00:00;1,5;x\n2026-01-02T00:00;2,5;y\n", "csv records= key=place keys=2"},
@@ -43,5 +44,23 @@ func TestDetect(t *testing.T) {
 		{"text", Shape{}, "Not found", "error: not JSON, CSV or GTFS-Realtime"},
 	} {
 		t.Run(c.name, func(t *testing.T) { expect(t, detected([]byte(c.body), c.shape), c.want) })
+	}
+}
+
+func TestDetectKey(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"price":1.0}`:                          `json   A={"price":1.0}`,
+		`{"error":[],"result":{"A":{"p":1}}}`:    `json result  A={"p":1}`,
+		`{"data":[{"symbol":"A","p":1}]}`:        `json data symbol A={"symbol":"A","p":1}`,
+		`{"p":1,"trades":[{"id":1},{"id":2}]}`:   `json   A={"p":1,"trades":[{"id":1},{"id":2}]}`,
+		"symbol,p\nA,1\n":                        `csv  symbol A={"symbol":"A","p":1}`,
+		`{"code":-1121,"msg":"Invalid symbol."}`: "error: reports an error",
+	} {
+		shape, reply, err := DetectKey([]byte(body), "A", Shape{})
+		got := render(reply, err)
+		if err == nil {
+			got = fmt.Sprintf("%s %s %s %s", shape.Format, shape.Records, shape.Key, got)
+		}
+		expect(t, got, want)
 	}
 }

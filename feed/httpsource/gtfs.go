@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	gtfsKey = "vehicle_id"
+	// VehicleID is the field that keys GTFS-Realtime records by default.
+	VehicleID = "vehicle_id"
 	// gtfsEntityID is written only when it is the key: many sources change it on
 	// every poll, which would make every vehicle news.
 	gtfsEntityID = "entity_id"
@@ -60,7 +61,7 @@ func appendVehicle(dst []byte, entity *gtfs.FeedEntity, key string) []byte {
 	if key == gtfsEntityID {
 		dst = appendText(dst, gtfsEntityID, entity.GetId())
 	}
-	dst = appendText(dst, gtfsKey, v.GetVehicle().GetId())
+	dst = appendText(dst, VehicleID, v.GetVehicle().GetId())
 	dst = appendText(dst, "label", v.GetVehicle().GetLabel())
 	dst = appendText(dst, "license_plate", v.GetVehicle().GetLicensePlate())
 	if p := v.GetPosition(); p != nil {

@@ -112,7 +112,7 @@ func scalarPaths(records []gjson.Result) (found []path) {
 func countDistinct(records []gjson.Result, p path) int {
 	query, keys := p.query(), make(map[string]bool, len(records))
 	for _, record := range records {
-		if key := keyOf(record.Get(query)); key != "" {
+		if key := keyOf(get(record, query)); key != "" {
 			keys[key] = true
 		}
 	}
@@ -144,11 +144,11 @@ var degreesPattern = regexp.MustCompile(`^-?\d+\.\d{3,}$`)
 // degreeSpan returns a column's largest magnitude, or infinity if its values
 // are not written like coordinates.
 func degreeSpan(rows []gjson.Result, column string) (span float64) {
-	if !mostly(rows, func(row gjson.Result) bool { return degreesPattern.MatchString(row.Get(column).Raw) }) {
+	if !mostly(rows, func(row gjson.Result) bool { return degreesPattern.MatchString(get(row, column).Raw) }) {
 		return math.Inf(1)
 	}
 	for _, row := range rows {
-		span = max(span, math.Abs(row.Get(column).Num))
+		span = max(span, math.Abs(get(row, column).Num))
 	}
 	return span
 }

@@ -26,7 +26,7 @@ func (s *Shape) compile(format Format) *paths {
 	case CSV:
 		parse = func(column string) path { return path{column} }
 	case GTFSRT:
-		key = cmp.Or(key, gtfsKey)
+		key = cmp.Or(key, VehicleID)
 	case JSON:
 	}
 	p := &paths{
@@ -81,7 +81,7 @@ func (p *Parser) Parse(body []byte) (*Reply, error) {
 		return nil, err
 	}
 	if len(reply.Records) == 0 {
-		return nil, fmt.Errorf("none of the reply's %d records has a key at %q", reply.Keyless, cmp.Or(p.shape.Key, gtfsKey))
+		return nil, fmt.Errorf("none of the reply's %d records has a key at %q", reply.Keyless, cmp.Or(p.shape.Key, VehicleID))
 	}
 	return reply, reply.selectFields()
 }
@@ -109,7 +109,7 @@ func (p *Parser) ParseKey(body []byte, key string) (*Reply, error) {
 
 func (p *Parser) pick(doc document, records gjson.Result, key string) (gjson.Result, error) {
 	if keyPath := p.paths[doc.format].key; keyPath != "" {
-		if keyOf(records.Get(keyPath)) == key {
+		if keyOf(get(records, keyPath)) == key {
 			return records, nil
 		}
 		all := p.newReply(doc)
@@ -117,13 +117,13 @@ func (p *Parser) pick(doc document, records gjson.Result, key string) (gjson.Res
 		if i, found := all.Find(key); err == nil && found {
 			return all.record(i), nil
 		}
-		return gjson.Result{}, fmt.Errorf("no record in the reply has this key at %q", cmp.Or(p.shape.Key, gtfsKey))
+		return gjson.Result{}, fmt.Errorf("no record in the reply has this key at %q", cmp.Or(p.shape.Key, VehicleID))
 	}
 	if doc.format == CSV {
-		if p.shape.Format != CSV || records.Get("1").Exists() {
+		if p.shape.Format != CSV || get(records, "1").Exists() {
 			return gjson.Result{}, errors.New("the reply is text; if it is a table, set format to csv and key to its key column")
 		}
-		return records.Get("0"), nil
+		return get(records, "0"), nil
 	}
 	if member := (path{key}).in(records); records.IsObject() && member.Exists() {
 		if isEmpty(member) {
@@ -152,7 +152,7 @@ func (p *Parser) open(body []byte, key string) (document, gjson.Result, error) {
 	records := at.in(doc.root)
 	// A root that carries the wanted key is a record, whatever its "status" says.
 	isRecord := key != "" && p.shape.OK == nil && p.shape.Key != "" && len(at) == 0 &&
-		keyOf(records.Get(p.paths[JSON].key)) == key && !isFilled(records.Get("error"))
+		keyOf(get(records, p.paths[JSON].key)) == key && !isFilled(get(records, "error"))
 	if err := p.shape.checkSuccess(doc.root); err != nil && !isRecord {
 		return doc, gjson.Result{}, err
 	}

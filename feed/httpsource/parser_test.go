@@ -100,6 +100,7 @@ var jsonCases = []parseCase{
 	{"no records", byID, `[]`, "error: no records; set allow_empty"},
 	{"no bytes", Shape{AllowEmpty: new(true)}, " \n", "error: is empty"},
 	{"no path", Shape{Records: "r", AllowEmpty: new(true)}, `{}`, `error: nothing at records path "r"`},
+	{"a path into a JSON string", Shape{Format: JSON, Records: "0"}, `"[[1]]"`, "error: nothing at records path"},
 	{"no keys", Shape{Key: "id", AllowEmpty: new(true)}, `[{"x":1}]`, `error: has a key at "id"`},
 	{"no key setting", Shape{}, `[{"id":1}]`, "error: set key"},
 	{"success false", Shape{Records: "r", AllowEmpty: new(true)}, `{"success":false,"r":[]}`, `error: its "success" member`},
@@ -260,14 +261,17 @@ func TestSupersedes(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	const url = "http://upstream.example/"
 	for setting, cfg := range map[string]Config{
-		"url":       {URL: "upstream.example/a"},
-		"headers":   {URL: url, Headers: map[string]string{"A": "b\r\nC: d"}},
-		"max_bytes": {URL: url, MaxBytes: -1},
-		"format":    {URL: url, Shape: Shape{Format: "xml"}},
-		"encoding":  {URL: url, Shape: Shape{Encoding: "klingon"}},
-		"records":   {URL: url, Shape: Shape{Format: CSV, Records: "a"}},
-		"ok":        {URL: url, Shape: Shape{OK: &Marker{}}},
-		"ignore":    {URL: url, Shape: Shape{Ignore: []string{"a..b"}}},
+		"url":         {URL: "upstream.example/a"},
+		"headers":     {URL: url, Headers: map[string]string{"A": "b\r\nC: d"}},
+		"max_bytes":   {URL: url, MaxBytes: -1},
+		"format":      {URL: url, Shape: Shape{Format: "xml"}},
+		"encoding":    {URL: url, Shape: Shape{Encoding: "klingon"}},
+		"records":     {URL: url, Shape: Shape{Format: CSV, Records: "a"}},
+		"ok":          {URL: url, Shape: Shape{OK: &Marker{}}},
+		"allow_empty": {URL: url + "{key}", Shape: Shape{AllowEmpty: new(true)}},
+		"key":         {URL: url, Shape: Shape{Key: "ids[0]"}},
+		"version":     {URL: url, Shape: Shape{Version: "$.time"}},
+		"ignore":      {URL: url, Shape: Shape{Ignore: []string{"a..b"}}},
 	} {
 		_, err := New(cfg)
 		if bad, ok := errors.AsType[*SettingError](err); !ok || bad.Setting != setting {

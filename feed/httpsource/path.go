@@ -31,7 +31,8 @@ func parsePath(text string) path {
 	return append(p, string(name))
 }
 
-var nameEscaper = strings.NewReplacer(`\`, `\\`, `.`, `\.`)
+// nameEscaper also keeps a name from reading as JSONPath or as a config's ${VAR}.
+var nameEscaper = strings.NewReplacer(`\`, `\\`, `.`, `\.`, `[`, `\[`, `$`, `\$`, `{`, `\{`)
 
 func (p path) String() string { return p.join(nameEscaper.Replace) }
 
@@ -55,7 +56,15 @@ func (p path) in(v gjson.Result) gjson.Result {
 	if len(p) == 0 {
 		return v
 	}
-	return v.Get(p.query())
+	return get(v, p.query())
+}
+
+// get is gjson's Get, but never looks inside a string that happens to hold brackets.
+func get(v gjson.Result, query string) gjson.Result {
+	if !isContainer(v) {
+		return gjson.Result{}
+	}
+	return v.Get(query)
 }
 
 func isContainer(v gjson.Result) bool { return v.Type == gjson.JSON }

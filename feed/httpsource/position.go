@@ -37,7 +37,7 @@ func holdsPlace(v gjson.Result, depth int) bool {
 			lat = value
 		case slices.Contains(lonNames, name):
 			lon = value
-		case name == "coordinates" && arePlace(value.Get("1"), value.Get("0")), holdsPlace(value, depth-1):
+		case name == "coordinates" && arePlace(get(value, "1"), get(value, "0")), holdsPlace(value, depth-1):
 			return true
 		}
 	}

@@ -63,7 +63,7 @@ func (r *Reply) collect(records gjson.Result) error {
 	}
 	for _, record := range records.ForEach {
 		if isContainer(record) {
-			r.add(keyOf(record.Get(r.paths.key)), record)
+			r.add(keyOf(get(record, r.paths.key)), record)
 		} else {
 			r.Keyless++
 		}
@@ -133,7 +133,7 @@ func (p *paths) prefers(later, earlier gjson.Result) bool {
 
 func (p *paths) hasPosition(record gjson.Result) bool {
 	if p.lat != "" {
-		return arePlace(record.Get(p.lat), record.Get(p.lon))
+		return arePlace(get(record, p.lat), get(record, p.lon))
 	}
 	return holdsPlace(record, positionDepth)
 }

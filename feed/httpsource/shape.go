@@ -8,7 +8,7 @@
 // them may hold a secret.
 package httpsource
 
-import "fmt"
+import "regexp"
 
 // A Format is the syntax of a reply.
 type Format string
@@ -60,21 +60,20 @@ type Marker struct{ Field, Value string }
 // A SettingError is a fault in one setting, named as in a gateway's config file.
 type SettingError struct {
 	Setting string
-	Err     error
+	Problem string // it never quotes the value, which may be a secret
 }
 
-func (e *SettingError) Error() string { return e.Setting + ": " + e.Err.Error() }
-func (e *SettingError) Unwrap() error { return e.Err }
+func (e *SettingError) Error() string { return e.Setting + " " + e.Problem }
 
-func badSetting(setting, format string, args ...any) error {
-	return &SettingError{Setting: setting, Err: fmt.Errorf(format, args...)}
+func badSetting(setting, problem string) error {
+	return &SettingError{Setting: setting, Problem: problem}
 }
 
 func (s *Shape) validate() error {
 	notJSON := s.Format == CSV || s.Format == GTFSRT
 	switch {
 	case !notJSON && s.Format != JSON && s.Format != "":
-		return badSetting("format", "%q is not json, csv or gtfs-rt", s.Format)
+		return badSetting("format", "must be json, csv or gtfs-rt")
 	case notJSON && s.Records != "":
 		return badSetting("records", "applies only to json")
 	case notJSON && s.OK != nil:
@@ -83,10 +82,13 @@ func (s *Shape) validate() error {
 		return badSetting("ok", "needs a field, as in {field: success, value: true}")
 	}
 	if _, err := s.charset(); err != nil {
-		return badSetting("encoding", "%q is not a known character set, such as windows-1252", s.Encoding)
+		return badSetting("encoding", "must be a known character set, such as windows-1252")
 	}
 	return s.validatePaths()
 }
+
+// jsonPath matches $.data, data[] and rows[0], which would never find anything.
+var jsonPath = regexp.MustCompile(`^\$(\.|$)|(^|[^\\])\[[\d*]*\]`)
 
 func (s *Shape) validatePaths() error {
 	if s.Format == CSV {
@@ -96,8 +98,11 @@ func (s *Shape) validatePaths() error {
 		"records": {s.Records}, "key": {s.Key}, "version": {s.Version}, "fields": s.Fields, "ignore": s.Ignore,
 	} {
 		for _, text := range paths {
-			if text != "" && !parsePath(text).wellFormed() {
-				return badSetting(setting, "%q is not a dotted path, such as data.bikes or rows.0", text)
+			if !parsePath(text).wellFormed() {
+				return badSetting(setting, "takes dotted paths, such as data.bikes or rows.0")
+			}
+			if jsonPath.MatchString(text) {
+				return badSetting(setting, `takes dotted paths such as rows.0, not JSONPath; write \[ or \$ where a name holds one`)
 			}
 		}
 	}

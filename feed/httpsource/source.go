@@ -47,6 +47,12 @@ func New(cfg Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	switch perKey := cfg.PerKey(); {
+	case perKey && cfg.AllowEmpty != nil:
+		return nil, badSetting("allow_empty", "does not apply when url holds {key}")
+	case !perKey && strings.Contains(cfg.Records, keyPlaceholder):
+		return nil, badSetting("records", "may hold {key} only when url does")
+	}
 	parser, err := NewParser(cfg.Shape)
 	if err != nil {
 		return nil, err

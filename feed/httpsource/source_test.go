@@ -184,10 +184,10 @@ func TestOnlyAMissingKeyIsARefusal(t *testing.T) {
 func TestAKeyStaysTextInTheURL(t *testing.T) {
 	const key = "a/b c+d?e&f#é"
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/"+key || strings.Count(r.URL.EscapedPath(), "/") != 1 || r.URL.Query().Get("k") != key {
+		if r.URL.Path != "/"+key || strings.Count(r.URL.EscapedPath(), "/") != 1 || r.URL.Query().Get("k") != key || r.URL.Query().Get("q") != "a b" {
 			t.Errorf("got %s", r.URL)
 		}
 		replying(200, `{"n":1}`)(w, r)
 	})
-	expect(t, render(open(t, url+"/{key}?k={key}&rest=").Fetch(t.Context(), key)), key+`={"n":1}`)
+	expect(t, render(open(t, url+"/{key}?k={key}&q=a b&rest=").Fetch(t.Context(), key)), key+`={"n":1}`)
 }
