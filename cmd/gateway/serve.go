@@ -18,10 +18,11 @@ const (
 )
 
 type serveCommand struct {
-	Config  string  `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file."`
-	DataDir string  `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"Where durable topics are stored; ./spillway-data by default."`
-	NATSURL string  `name:"nats-url" env:"GATEWAY_NATS_URL" placeholder:"URL" help:"Outside NATS servers, with commas between them, through which every topic is shared."`
-	Running running `embed:""`
+	Config  string    `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file."`
+	DataDir string    `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"Where durable topics are stored; ./spillway-data by default."`
+	NATSURL string    `name:"nats-url" env:"GATEWAY_NATS_URL" placeholder:"URL" help:"Outside NATS servers, with commas between them, through which every topic is shared."`
+	Feed    feedFlags `embed:""`
+	Running running   `embed:""`
 }
 
 // running holds the flags of every command that runs a gateway.
@@ -39,6 +40,9 @@ func (c *serveCommand) Run(ctx context.Context, std *stdio) (err error) {
 		}
 	}
 	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
+	if err := c.Feed.addTo(ctx, &cfg, c.Running.logger(std.err)); err != nil {
+		return err
+	}
 	return c.Running.serve(ctx, std, cfg, server.Options{}, func(string) {})
 }
 

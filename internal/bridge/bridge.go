@@ -11,25 +11,9 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
-	"github.com/spillway-gateway/spillway/feed/httpsource"
 	"github.com/spillway-gateway/spillway/hub"
 )
-
-// A Feed connects one source to one topic. Zero Timeout and SilentAfter take
-// the defaults of package feed.
-type Feed struct {
-	Name, Topic string
-	Source      httpsource.Config
-
-	Interval, Timeout, SilentAfter time.Duration
-
-	// Keys are the keys to fetch or, in a bulk feed, those that are never deleted.
-	Keys []string
-	// FillGaps leaves alone the keys that a publisher has pushed within Interval.
-	FillGaps bool
-}
 
 // Options configure a Bridge.
 type Options struct {
@@ -77,10 +61,15 @@ func (b *Bridge) Stop() {
 
 // Statuses reports every feed, in the order of Options.Feeds. It waits for
 // neither a source nor a topic.
-func (b *Bridge) Statuses() []Status {
+func (b *Bridge) Statuses() []Status { return b.statuses(maxListBytes) }
+
+// Summaries is Statuses without the lists of keys, which are costly to make.
+func (b *Bridge) Summaries() []Status { return b.statuses(0) }
+
+func (b *Bridge) statuses(listBytes int) []Status {
 	statuses := make([]Status, len(b.runners))
 	for i, r := range b.runners {
-		statuses[i] = r.status().clipped(maxListBytes)
+		statuses[i] = r.status(listBytes)
 	}
 	return statuses
 }

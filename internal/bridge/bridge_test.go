@@ -138,6 +138,24 @@ func TestAPollRepairsAPushedKeyUnlessItFillsGaps(t *testing.T) {
 	}
 }
 
+func TestATTLSparesAPushedKeyThatTheSourceStillHas(t *testing.T) {
+	run(t, hub.Rule{Match: "*", Policy: ackproto.Latest, TTL: time.Minute}, func(r *rig) {
+		f := bulk()
+		f.FillGaps, f.Source.Version = true, "v"
+		r.serve("/", `[{"id":1,"v":1},{"id":2,"v":1}]`)
+		r.start(f, nil)
+		r.push("1", `{"id":1,"v":1}`)
+		r.push("2", `{"id":2,"v":9}`)
+		r.push("3", `"unknown to the source"`)
+		reader := r.watch()
+		reader.take()
+		pass(3 * interval)
+		reader.want("")
+		pass(time.Hour)
+		reader.want(`1={"id":1,"v":1} 2={"id":2,"v":9} -3`)
+	})
+}
+
 func TestFillGapsRequestsOnlyWhatNoStreamReaches(t *testing.T) {
 	run(t, latest, func(r *rig) {
 		f := perKey("a", "b")

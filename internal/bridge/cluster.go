@@ -53,7 +53,7 @@ func (r *runner) keepInformed(ctx context.Context, cluster Cluster) {
 }
 
 func (r *runner) share(ctx context.Context, cluster Cluster) error {
-	encoded, err := json.Marshal(r.status().clipped(maxSharedListBytes))
+	encoded, err := json.Marshal(r.status(maxSharedListBytes))
 	if err != nil {
 		return err
 	}

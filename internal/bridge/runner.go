@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -34,6 +35,7 @@ type fetched struct {
 }
 
 func newRunner(h *hub.Hub, f Feed, logger *slog.Logger) (*runner, error) {
+	f.Interval = cmp.Or(f.Interval, DefaultInterval)
 	source, err := httpsource.New(f.Source)
 	if err != nil {
 		return nil, err
@@ -92,7 +94,7 @@ func (r *runner) poll(ctx context.Context) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.known.update(poller.Status(), poller.Coverage())
+	r.known.update(poller, true)
 	r.poller, r.heard = nil, time.Now()
 }
 
@@ -128,13 +130,15 @@ func (r *runner) setStateLocked(state feed.State) {
 	}
 }
 
-func (r *runner) status() Status {
+// status reports the feed with each list of keys cut at listBytes.
+func (r *runner) status(listBytes int) Status {
 	r.mu.Lock()
 	status, poller := r.known, r.poller
 	r.mu.Unlock()
 	if poller != nil {
-		status.update(poller.Status(), poller.Coverage())
+		status.update(poller, listBytes > 0)
 	}
+	status.NotCovered, status.Refused = clip(status.NotCovered, listBytes), clip(status.Refused, listBytes)
 	status.Published = r.writer.published.Load()
 	return status
 }

@@ -37,10 +37,16 @@ type Status struct {
 }
 
 // update takes in what a running poller knows, except for its state.
-func (s *Status) update(health feed.Status, coverage feed.Coverage) {
-	s.Covered = coverage.Covered
-	s.NotCovered, s.NotCoveredCount = coverage.NotCovered, len(coverage.NotCovered)
-	s.Refused, s.RefusedCount = coverage.Refused, len(coverage.Refused)
+func (s *Status) update(poller *feed.Poller[fetched], listKeys bool) {
+	if listKeys {
+		c := poller.Coverage()
+		s.NotCovered, s.Refused = c.NotCovered, c.Refused
+		s.Covered, s.NotCoveredCount, s.RefusedCount = c.Covered, len(c.NotCovered), len(c.Refused)
+	} else {
+		c := poller.Counts()
+		s.Covered, s.NotCoveredCount, s.RefusedCount = c.Covered, c.NotCovered, c.Refused
+	}
+	health := poller.Status()
 	if !health.LastSuccess.IsZero() {
 		s.LastSuccess = health.LastSuccess.UnixMilli()
 	}
@@ -58,11 +64,6 @@ func (s Status) lastSuccess() time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(s.LastSuccess)
-}
-
-func (s Status) clipped(listBytes int) Status {
-	s.NotCovered, s.Refused = clip(s.NotCovered, listBytes), clip(s.Refused, listBytes)
-	return s
 }
 
 // clip never returns nil, which would be null in JSON.

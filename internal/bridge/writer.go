@@ -20,6 +20,7 @@ type writer struct {
 	topic     *hub.Source
 	listed    map[string]bool // keys that a bulk reply cannot delete
 	yieldFor  time.Duration   // how long a push keeps the feed off a key; 0 without fill_gaps
+	adoptAt   time.Duration   // the age at which the feed saves a pushed key from its ttl; 0 without one
 	batchSize int
 
 	published atomic.Uint64
@@ -32,6 +33,9 @@ func newWriter(f Feed, topic *hub.Source, rule hub.Rule) *writer {
 	}
 	if f.FillGaps {
 		w.yieldFor = f.Interval
+	}
+	if rule.TTL > 0 {
+		w.adoptAt = max(rule.TTL-2*f.Interval, f.Interval)
 	}
 	if rule.Policy != ackproto.Latest {
 		w.batchSize = rule.Queue // the topic would refuse more, on every poll
@@ -48,11 +52,16 @@ func (w *writer) isStreamed(key string) bool {
 	return last.Seq != 0 && last.Source == "" && time.Since(time.UnixMilli(last.TS)) < w.yieldFor
 }
 
+// isExpiring reports whether the ttl may end a pushed key before the poll after next.
+func (w *writer) isExpiring(held hub.Keyed) bool {
+	return w.adoptAt > 0 && held.Source == "" && time.Since(time.UnixMilli(held.TS)) >= w.adoptAt
+}
+
 // apply publishes what is new in the reply for one key or, if key is empty, in
 // a bulk reply.
 func (w *writer) apply(ctx context.Context, key string, f fetched) error {
 	stale := make([]bool, len(f.Records)) // no news to the topic
-	var vanished []ackproto.Event
+	var upkeep []ackproto.Event           // deletes and adoptions
 	next := 0
 	compare := func(held hub.Keyed) {
 		// Most sources keep their order, and then no key needs looking up.
@@ -63,8 +72,11 @@ func (w *writer) apply(ctx context.Context, key string, f fetched) error {
 		if found {
 			next = i + 1
 			stale[i] = !f.Supersedes(f.Records[i].Data, held.Data)
+			if stale[i] && w.isExpiring(held) { // the source vouches for it, so it becomes the feed's
+				upkeep = append(upkeep, ackproto.Event{Key: held.Key, Data: held.Data})
+			}
 		} else if held.Source == w.name && !w.listed[held.Key] {
-			vanished = append(vanished, ackproto.Event{Key: held.Key, Delete: true})
+			upkeep = append(upkeep, ackproto.Event{Key: held.Key, Delete: true})
 		}
 	}
 	if key == "" {
@@ -76,7 +88,7 @@ func (w *writer) apply(ctx context.Context, key string, f fetched) error {
 	if err != nil {
 		return err
 	}
-	return w.publish(ctx, append(events, vanished...), f.head)
+	return w.publish(ctx, append(events, upkeep...), f.head)
 }
 
 func (w *writer) updates(records []httpsource.Record, stale []bool) ([]ackproto.Event, error) {

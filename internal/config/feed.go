@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -11,8 +12,19 @@ import (
 
 func (c *Config) readFeed(node *yaml.Node) error {
 	var f bridge.Feed
+	if err := feedSettings(&f).requiring("name", "topic", "url")(node); err != nil {
+		return err
+	}
+	err := c.AddFeed(f)
+	if bad, ok := errors.AsType[*httpsource.SettingError](err); ok {
+		return faultAt(keyNode(node, bad.Setting), "%v", bad)
+	}
+	return err
+}
+
+func feedSettings(f *bridge.Feed) section {
 	source := &f.Source
-	err := section{
+	return section{
 		"name":         text(&f.Name),
 		"topic":        text(&f.Topic),
 		"url":          text(&source.URL),
@@ -40,21 +52,30 @@ func (c *Config) readFeed(node *yaml.Node) error {
 		"headers": func(node *yaml.Node) error {
 			source.Headers = map[string]string{}
 			return eachMember(node, func(name string, node *yaml.Node) error {
-				return scalar("text", func(value string) bool {
+				return scalar("text; quote a value that begins with { or [", func(value string) bool {
 					source.Headers[name] = value
 					return true
 				})(node)
 			})
 		},
-	}.requiring("name", "topic", "url")(node)
-	if err != nil {
+	}
+}
+
+// AddFeed checks a feed and adds it. Where its source has a position and no
+// rule covers its topic, that position is the topic's.
+func (c *Config) AddFeed(f bridge.Feed) error {
+	if err := f.Check(); err != nil {
 		return err
 	}
-	if _, err := httpsource.New(*source); err != nil {
-		if bad, ok := errors.AsType[*httpsource.SettingError](err); ok {
-			node = keyNode(node, bad.Setting)
+	// A key belongs to the feed that wrote it, by name.
+	if slices.ContainsFunc(c.Feeds, func(other bridge.Feed) bool { return other.Name == f.Name }) {
+		return &httpsource.SettingError{Setting: "name", Problem: "is already that of another feed"}
+	}
+	if _, ruled := c.ruleFor(f.Topic); !ruled && f.Source.Position != (httpsource.Position{}) {
+		if c.Positions == nil {
+			c.Positions = map[string]Position{}
 		}
-		return faultAt(node, "%v", err)
+		c.Positions[f.Topic] = Position{Lat: f.Source.Position.Lat, Lon: f.Source.Position.Lon}
 	}
 	c.Feeds = append(c.Feeds, f)
 	return nil
@@ -68,4 +89,10 @@ func (c *Config) checkFeeds() error {
 		c.Feeds[i].Source.Position = httpsource.Position{Lat: position.Lat, Lon: position.Lon}
 	}
 	return nil
+}
+
+// Expand replaces each ${VAR} in value, as in a config file.
+func Expand(value string) (expanded string, err error) {
+	err = text(&expanded)(&yaml.Node{Kind: yaml.ScalarNode, Value: value})
+	return expanded, err
 }

@@ -83,6 +83,7 @@ func Start(cfg config.Config, options Options) (_ *Server, err error) {
 	if s.feeds, err = bridge.Start(s.hub, bridge.Options{Feeds: cfg.Feeds, Cluster: cluster, Logger: s.logger}); err != nil {
 		return nil, err
 	}
+	s.metrics.WatchFeeds(s.feeds)
 	s.sockets = socket.New(socket.Options{Hub: s.hub, Limits: limits.Socket, Observer: s.metrics, Logger: s.logger})
 	if s.authority != nil {
 		s.sockets.Access = s.authority
