@@ -71,7 +71,7 @@ export class LiveMap extends Map {
     /** @type {Set<string>} */
     const removed = new Set();
     for (const { key = "", ts = 0, data, delete: deleted } of events) {
-      this.#doubted.delete(key);
+      if (this.#doubted.size > 0) this.#doubted.delete(key);
       if (ts > this.newest) this.newest = ts;
       if (deleted) {
         if (this.delete(key)) removed.add(key);
@@ -81,7 +81,7 @@ export class LiveMap extends Map {
         this.set(key, data);
         this.#times.set(key, ts);
         changed.add(key);
-        removed.delete(key);
+        if (removed.size > 0) removed.delete(key);
       }
     }
     if (changed.size + removed.size === 0) return;

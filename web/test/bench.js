@@ -1,10 +1,11 @@
 // Measures the client and the map against a real gateway: npm run bench -- client slow frames memory
 
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { WebSocket } from "ws";
-import { openPage, shows } from "./support/browser.js";
-import { byName, startGateway } from "./support/gateway.js";
+import { openBarePage } from "./support/bare-page.js";
+import { byName, eventually, startGateway } from "./support/gateway.js";
 
 const MARKERS = Number(process.env.MARKERS ?? 10_000);
 
@@ -42,7 +43,7 @@ async function readFor({ module, url, topic, WebSocket }) {
 
 async function client(t) {
   const gateway = await startGateway(t, { config: byName() });
-  const page = await openPage(t, `${gateway.url}/console`);
+  const page = await openBarePage(t, `${gateway.url}/console`);
   const body = Buffer.from(
     JSON.stringify(range(5000, (i) => ({ key: `k${i}`, data: { n: i, pad: "x".repeat(110) } }))),
   );
@@ -81,7 +82,7 @@ async function readSlowly(blocking) {
 
 async function slow(t) {
   const gateway = await startGateway(t, { config: byName() });
-  const page = await openPage(t, `${gateway.url}/console`);
+  const page = await openBarePage(t, `${gateway.url}/console`);
   const body = (round) => JSON.stringify(range(500, (key) => ({ key, data: round })));
   for (const blocking of [false, true]) {
     const oldest = await underLoad(gateway, "latest", 100, body, () => page.evaluate(readSlowly, blocking));
@@ -104,25 +105,34 @@ async function withMovingMarkers(t, measure) {
     return JSON.stringify([...moves, ...leavers]);
   };
   await underLoad(gateway, "latest", 1000, body, async () => {
-    const page = await openPage(t, `${gateway.url}/?topic=latest`);
-    await shows(page, "#state", "Live");
+    const page = await openBarePage(t, `${gateway.url}/?topic=latest`);
+    const state = () => page.evaluate(() => document.querySelector("#state").textContent);
+    await eventually(async () => assert.equal(await state(), "Live"));
     await pause(3000);
     await measure(page);
   });
 }
 
+/** The CPU time of all Chromium's processes, in milliseconds. */
+async function cpuTime(page) {
+  const { processInfo } = await page.browser("SystemInfo.getProcessInfo");
+  return processInfo.reduce((sum, process) => sum + 1000 * process.cpuTime, 0);
+}
+
 function frames(t) {
   return withMovingMarkers(t, async (page) => {
+    const before = await cpuTime(page);
     const times = await page.evaluate(async () => {
       const times = [await new Promise(requestAnimationFrame)];
       while (times.at(-1) - times[0] < 10_000) times.push(await new Promise(requestAnimationFrame));
       return times;
     });
+    const cost = ((await cpuTime(page)) - before) / times.length;
     const longest = Math.max(...times.slice(1).map((time, i) => time - times[i]));
     const rate = ((times.length - 1) * 1000) / (times.at(-1) - times[0]);
     report(
       `map of ${whole(MARKERS)} markers`,
-      `${rate.toFixed(1)} frames a second, longest ${whole(longest)} ms`,
+      `${rate.toFixed(1)} frames a second, longest ${whole(longest)} ms, ${cost.toFixed(1)} ms of CPU each`,
     );
   });
 }
@@ -130,13 +140,11 @@ function frames(t) {
 /** Needs Linux, for the resident size of the page's process. */
 function memory(t) {
   return withMovingMarkers(t, async (page) => {
-    const session = await page.context().newCDPSession(page);
-    const browser = await page.context().browser().newBrowserCDPSession();
     for (let minute = 0; minute <= 10; minute++) {
       await pause(minute ? 60_000 : 15_000);
-      await session.send("HeapProfiler.collectGarbage");
-      const heap = (await session.send("Runtime.getHeapUsage")).usedSize / 2 ** 20;
-      const { processInfo } = await browser.send("SystemInfo.getProcessInfo");
+      await page.send("HeapProfiler.collectGarbage");
+      const heap = (await page.send("Runtime.getHeapUsage")).usedSize / 2 ** 20;
+      const { processInfo } = await page.browser("SystemInfo.getProcessInfo");
       const [renderer] = processInfo
         .filter((p) => p.type === "renderer")
         .sort((a, b) => b.cpuTime - a.cpuTime);

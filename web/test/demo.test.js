@@ -13,7 +13,7 @@ test("breaking the upstream raises the banner, and mending it clears it", inBrow
   const page = await openPage(t, (await startDemo(t)).url);
   await shows(page, "#state", "Live");
   await page.getByLabel("Break the upstream").check();
-  await shows(page, "#banner", /the feed is silent.*503/s);
+  await shows(page, "#banner", /the feed is silent.*buses/s);
   await shows(page, "#count", /^2\d\d$/);
   await page.getByLabel("Break the upstream").uncheck();
   await page.locator("#banner").waitFor({ state: "hidden" });

@@ -1,17 +1,19 @@
+import { Crowd } from "./crowd.js";
 import { Marker } from "./marker.js";
-import { Sprites } from "./sprites.js";
+import { lookOf, Sprites } from "./sprites.js";
 
 /** @import { Camera } from "./camera.js" */
 /** @import { Theme } from "./theme.js" */
 
-/** With more markers than this in view, trails would only hide them. */
-const MOST_TRAILS = 1000;
+/** With more markers than this in view, trails would only hide them, and a `Crowd` draws faster. */
+const CROWD = 1000;
+const DIMMED = 0.18;
 /** Markers this far outside the view are still drawn, in CSS pixels. */
 const OVERSCAN = 40;
 const TAP_RADIUS = 18;
 
 /** @param {number} inView */
-const markerSize = (inView) => (inView > 5000 ? 9 : inView > MOST_TRAILS ? 12 : 17);
+const markerSize = (inView) => (inView > 5000 ? 9 : inView > CROWD ? 12 : 17);
 
 /** The markers, their trails and the selection. */
 export class MarkerLayer {
@@ -26,6 +28,8 @@ export class MarkerLayer {
   #camera;
   /** @type {Sprites | undefined} */
   #sprites;
+  /** @type {Crowd | undefined} */
+  #crowd;
   /** @type {Marker[]} */
   #inView = [];
 
@@ -74,18 +78,17 @@ export class MarkerLayer {
    * @param {Theme} theme
    */
   draw(time, theme) {
-    const pen = this.#pen;
     const moving = this.#advance(time);
     const size = markerSize(this.#inView.length) * devicePixelRatio;
-    if (this.#sprites?.size !== size || this.#sprites.theme !== theme)
+    if (this.#sprites?.size !== size || this.#sprites.theme !== theme) {
       this.#sprites = new Sprites(size, theme);
-    pen.clearRect(0, 0, pen.canvas.width, pen.canvas.height);
-
+    }
     const { highlighted } = this;
     const bright = highlighted ? this.#inView.filter((marker) => highlighted.has(marker.key)) : this.#inView;
-    if (highlighted) this.#stamp(this.#inView, this.#sprites, 0.18);
-    if (bright.length <= MOST_TRAILS) this.#drawTrails(bright, theme);
-    this.#stamp(bright, this.#sprites, 1);
+    const dim = highlighted ? this.#inView : [];
+    if (this.#inView.length > CROWD) this.#drawCrowd(dim, bright, this.#sprites);
+    else this.#drawFew(dim, bright, this.#sprites);
+    if (bright.length <= CROWD) this.#drawTrails(bright, theme);
 
     const selected = this.selected === undefined ? undefined : this.markers.get(this.selected);
     if (selected) {
@@ -117,6 +120,29 @@ export class MarkerLayer {
     return { left, top, scale: scale * devicePixelRatio };
   }
 
+  /** @type {(dim: Marker[], bright: Marker[], sprites: Sprites) => void} */
+  #drawFew(dim, bright, sprites) {
+    this.#pen.clearRect(0, 0, this.#pen.canvas.width, this.#pen.canvas.height);
+    this.#stamp(dim, sprites, DIMMED);
+    this.#stamp(bright, sprites, 1);
+  }
+
+  /** @type {(dim: Marker[], bright: Marker[], sprites: Sprites) => void} */
+  #drawCrowd(dim, bright, sprites) {
+    const { canvas } = this.#pen;
+    if (this.#crowd?.sprites !== sprites || !this.#crowd.fits(canvas))
+      this.#crowd = new Crowd(sprites, canvas);
+    const crowd = this.#crowd;
+    const { left, top, scale } = this.#view;
+    for (const markers of [dim, bright]) {
+      const opacity = markers === dim ? DIMMED : 1;
+      for (const marker of markers) {
+        crowd.stamp(lookOf(marker), (marker.x - left) * scale, (marker.y - top) * scale, opacity);
+      }
+    }
+    crowd.paint(this.#pen);
+  }
+
   /**
    * @param {Marker[]} markers
    * @param {Sprites} sprites
@@ -125,11 +151,14 @@ export class MarkerLayer {
   #stamp(markers, sprites, opacity) {
     const { left, top, scale } = this.#view;
     this.#pen.globalAlpha = opacity;
-    for (const marker of markers)
-      sprites.stamp(this.#pen, marker, (marker.x - left) * scale, (marker.y - top) * scale);
+    for (const marker of markers) {
+      sprites.stamp(this.#pen, lookOf(marker), (marker.x - left) * scale, (marker.y - top) * scale);
+    }
   }
 
   /**
+   * Draws beneath what is there.
+   *
    * @param {Marker[]} markers
    * @param {Theme} theme
    */
@@ -139,6 +168,7 @@ export class MarkerLayer {
     pen.globalAlpha = 0.4;
     pen.lineWidth = 2.5 * devicePixelRatio;
     pen.lineJoin = "bevel";
+    pen.globalCompositeOperation = "destination-over";
     for (const { trail, x, y, color } of markers) {
       if (trail.length === 0) continue;
       pen.strokeStyle = theme.palette[color];
@@ -148,6 +178,7 @@ export class MarkerLayer {
       pen.lineTo((x - left) * scale, (y - top) * scale);
       pen.stroke();
     }
+    pen.globalCompositeOperation = "source-over";
   }
 
   /**

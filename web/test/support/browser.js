@@ -6,7 +6,9 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { eventually } from "./gateway.js";
 
-const executablePath =
+export const FLAGS = ["--disable-gpu", "--disable-quic"];
+
+export const executablePath =
   process.env.CHROMIUM ??
   process.env.PATH.split(delimiter)
     .flatMap((directory) =>
@@ -21,7 +23,7 @@ export const inBrowser = { skip: !executablePath && "no Chromium on PATH: instal
 
 /** Opens a page. An uncaught error or a breach of the Content-Security-Policy fails the test. */
 export async function openPage(t, url, options = {}) {
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const browser = await chromium.launch({ executablePath, args: FLAGS });
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
   page.setDefaultTimeout(60_000);
   const faults = [];
