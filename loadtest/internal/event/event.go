@@ -14,6 +14,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -47,12 +48,16 @@ func (r Run) End() uint32 { return r.First + r.Count }
 
 // A Format writes and reads events of one size.
 type Format struct {
-	tail []byte // the padding and the closing
+	tail  []byte     // the padding and the closing
+	memos *sync.Pool // of *memo, so that each core has its own
 }
 
 // NewFormat returns the format of data that is size bytes long, at least MinSize.
 func NewFormat(size int) Format {
-	return Format{tail: append(bytes.Repeat([]byte{'x'}, size-MinSize), closing...)}
+	return Format{
+		tail:  append(bytes.Repeat([]byte{'x'}, size-MinSize), closing...),
+		memos: &sync.Pool{New: func() any { return new(memo) }},
+	}
 }
 
 // Size returns the size of an event's data.
@@ -71,6 +76,19 @@ func (f Format) Append(dst []byte, run Run, number uint32) []byte {
 // padding. It also returns how much of message it is done with, which is less
 // than all only where the last event is cut short.
 func (f Format) Scan(runs []Run, message []byte) ([]Run, int, error) {
+	if len(message) < fewestRemembered*f.Size() || len(message) > largestRemembered {
+		return f.scan(runs, message)
+	}
+	m, _ := f.memos.Get().(*memo)
+	defer f.memos.Put(m)
+	known := m.recall(f, message)
+	for _, run := range known.runs {
+		runs = extend(runs, run)
+	}
+	return runs, known.done, known.err
+}
+
+func (f Format) scan(runs []Run, message []byte) ([]Run, int, error) {
 	size := headerSize + len(f.tail)
 	var previous [numberAt]byte
 	var run Run

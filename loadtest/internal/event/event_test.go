@@ -71,6 +71,21 @@ func TestScanNoticesAlteredData(t *testing.T) {
 	}
 }
 
+func TestScanIsNotFooledByAMessageItHasSeen(t *testing.T) {
+	format := NewFormat(128)
+	want := []Run{{First: 5, Count: 50}}
+	message := envelope(format, want...)
+	for range 3 {
+		if got, _, err := format.Scan(nil, message); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("got %v, %v; want %v", got, err, want)
+		}
+	}
+	message[bytes.LastIndexByte(message, 'x')] = 'y'
+	if _, _, err := format.Scan(nil, message); err == nil {
+		t.Fatal("a change in the last event went unnoticed")
+	}
+}
+
 func FuzzScan(f *testing.F) {
 	format := NewFormat(40)
 	f.Add(envelope(format, Run{Topic: 3, First: 7, Count: 2}))

@@ -16,6 +16,7 @@ const (
 	LoadCPU      Figure = "load_cpu_seconds_per_delivery"
 	ServerCores  Figure = "server_cores_used"
 	LoadCores    Figure = "load_cores_used"
+	OtherCores   Figure = "other_programs_cores_used"
 	SocketMemory Figure = "bytes_per_socket"
 	PeakMemory   Figure = "peak_resident_bytes"
 	JoinTime     Figure = "join_seconds"
@@ -38,6 +39,8 @@ type Result struct {
 // The notes of a Result.
 const (
 	NoteLoadBound  = "the load program was the bottleneck"
+	NoteLoadDearer = "the load program cost more for each delivery than the server"
+	NoteCrowded    = "other programs took a tenth of the cores or more"
 	NoteFellBehind = "fell behind"
 	NoteSlowCut    = "a slow reader was cut"
 	NoteSkipped    = "healthy readers were skipped ahead"

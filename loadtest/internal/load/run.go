@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
-	"os"
 	"runtime"
 	"strconv"
 	"sync"
@@ -141,20 +139,6 @@ func (r *run) publishAndDrain(ctx context.Context, duration time.Duration) error
 	return r.drain(ctx, r.healthy, patience)
 }
 
-// A mark is the state of a run at the start or the end of its measurement.
-type mark struct {
-	at                time.Duration
-	published, owed   int64
-	serverCPU, ownCPU time.Duration
-}
-
-func (r *run) mark() mark {
-	m := mark{serverCPU: target.UsageOf(r.server.PID).CPU, ownCPU: target.UsageOf(os.Getpid()).CPU}
-	m.published, m.owed = r.published()
-	m.at = r.now()
-	return m
-}
-
 // measure starts and ends with nothing undelivered, so the CPU time between its
 // marks is that of exactly the deliveries it counts.
 func (r *run) measure(ctx context.Context) error {
@@ -187,61 +171,6 @@ func (r *run) readSlowly(ctx context.Context, reader *reader) error {
 	}
 	r.slowCut.Store(true)
 	return nil
-}
-
-func (r *run) judgeSlowReaders() {
-	if ages := take(r.slowTally); ages.deliveries > 0 {
-		r.result.Figures[SlowAge] = ages.secondsAt(99)
-	}
-	r.note(r.slowCut.Load(), NoteSlowCut)
-	if len(r.slow) == 0 || r.mix.Policy != ackproto.Latest {
-		return
-	}
-	r.slowTally.mu.Lock()
-	defer r.slowTally.mu.Unlock()
-	fewest := uint32(math.MaxUint32)
-	for _, reader := range r.slow {
-		fewest = min(fewest, reader.positions[0].keysSeen())
-	}
-	r.result.Figures[SlowKeys] = float64(fewest)
-}
-
-func (r *run) judge(start, end mark, sum *tally) {
-	figures := r.result.Figures
-	r.result.Published, r.result.Deliveries = end.published-start.published, sum.deliveries
-	elapsed, deliveries := max(sum.last-start.at, r.mix.Duration), float64(max(sum.deliveries, 1))
-	figures[DeliveryRate] = float64(sum.deliveries) / elapsed.Seconds()
-	figures[PublishRate] = float64(r.result.Published) / elapsed.Seconds()
-	figures[LatencyP50], figures[LatencyP99], figures[LatencyMax] = sum.secondsAt(50), sum.secondsAt(99), sum.secondsAt(100)
-
-	server, own := (end.serverCPU - start.serverCPU).Seconds(), (end.ownCPU - start.ownCPU).Seconds()
-	if server > 0 {
-		figures[DeliveryCPU], figures[ServerCores] = server/deliveries, server/elapsed.Seconds()
-	}
-	if own > 0 {
-		figures[LoadCPU], figures[LoadCores] = own/deliveries, own/elapsed.Seconds()
-	}
-	r.note(loadBound(figures, runtime.GOMAXPROCS(0), !r.server.Pinned), NoteLoadBound)
-	r.note(r.mix.Rate > 0 && elapsed > r.mix.Duration+time.Second, NoteFellBehind)
-	r.note(sum.deliveries < end.owed-start.owed, NoteSkipped)
-}
-
-// loadBound reports whether the load program had no time to spare and the server
-// did. Being busy is not enough: a reader with time to spare spends it on
-// smaller reads. On shared cores, the one that took more is to blame.
-func loadBound(figures map[Figure]float64, cores int, shared bool) bool {
-	const busy = 0.9
-	own, server := figures[LoadCores], figures[ServerCores]
-	if shared {
-		return own+server > busy*float64(cores) && own > server
-	}
-	return own > busy*float64(cores) && server < busy
-}
-
-func (r *run) note(applies bool, note string) {
-	if applies {
-		r.result.Notes = append(r.result.Notes, note)
-	}
 }
 
 // reconnect resets every healthy reader, and times them until each has its snapshot.

@@ -112,16 +112,17 @@ func TestTheLoadIsBlamedOnlyWhenTheServerHadTimeToSpare(t *testing.T) {
 		own, server float64
 		cores       int
 		shared      bool
-		want        bool
+		want        string
 	}{
-		{own: 0.99, server: 0.6, cores: 1, want: true},
-		{own: 0.99, server: 0.98, cores: 1},
+		{own: 0.99, server: 0.6, cores: 1, want: NoteLoadBound},
+		{own: 0.99, server: 0.98, cores: 1, want: NoteLoadDearer},
+		{own: 0.97, server: 0.98, cores: 1},
 		{own: 0.4, server: 0.3, cores: 1},
-		{own: 1.2, server: 0.7, cores: 2, shared: true, want: true},
+		{own: 1.2, server: 0.7, cores: 2, shared: true, want: NoteLoadBound},
 		{own: 0.7, server: 1.2, cores: 2, shared: true},
 	} {
-		if got := loadBound(map[Figure]float64{LoadCores: test.own, ServerCores: test.server}, test.cores, test.shared); got != test.want {
-			t.Errorf("%+v: got %v", test, got)
+		if got := loadNote(map[Figure]float64{LoadCores: test.own, ServerCores: test.server}, test.cores, test.shared); got != test.want {
+			t.Errorf("%+v: got %q", test, got)
 		}
 	}
 }

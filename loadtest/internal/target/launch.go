@@ -63,7 +63,7 @@ func (l Launcher) Start(ctx context.Context, name string, needs Needs) (*Server,
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{Name: name, Pinned: needs.CPUs != nil, Prefix: "t", dir: dir}
+	server := &Server{Name: name, CPUs: needs.CPUs, Prefix: "t", dir: dir}
 	if err := (&launch{Launcher: l, Server: server, needs: needs}).start(ctx); err != nil {
 		defer server.Stop()
 		return nil, fmt.Errorf("starting %s: %w", name, server.Explain(err))

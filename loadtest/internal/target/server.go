@@ -38,7 +38,7 @@ type Server struct {
 	URL      *url.URL    // http or https
 	TLS      *tls.Config // for https
 	PID      int         // 0 where it is not known
-	Pinned   bool        // to cores that the load program does not use
+	CPUs     []int       // its cores, where the load program keeps off them
 	// Prefix starts the name of every topic. It is random where topics may
 	// outlive the run.
 	Prefix string

@@ -32,6 +32,20 @@ func UsageOf(pid int) Usage {
 	return Usage{CPU: time.Duration(cpu.Nano()), Resident: int64(status.VmRSS), PeakResident: int64(status.VmHWM)}
 }
 
+// IdleTime returns how long the given cores have had nothing to run, in all.
+func IdleTime(cpus []int) (time.Duration, error) {
+	system, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, err
+	}
+	stat, err := system.Stat()
+	var seconds float64
+	for _, cpu := range cpus {
+		seconds += stat.CPU[int64(cpu)].Idle + stat.CPU[int64(cpu)].Iowait
+	}
+	return time.Duration(seconds * float64(time.Second)), err
+}
+
 // CPUs returns the cores that this process may use, or nil where processes
 // cannot be pinned.
 func CPUs() []int {

@@ -5,10 +5,14 @@ package target
 import (
 	"errors"
 	"os/exec"
+	"time"
 )
 
 // UsageOf returns zero: usage is read only on Linux.
 func UsageOf(int) Usage { return Usage{} }
+
+// IdleTime fails: it is read only on Linux.
+func IdleTime([]int) (time.Duration, error) { return 0, errors.ErrUnsupported }
 
 // CPUs returns nil: processes are pinned only on Linux.
 func CPUs() []int { return nil }

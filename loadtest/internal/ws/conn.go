@@ -111,8 +111,12 @@ func (c *Conn) Send(frames *Frames) error {
 	if frames.Len() == 0 {
 		return nil
 	}
-	_, err := c.stream.Write(frames.encoded)
-	frames.encoded = frames.encoded[:0]
+	data := frames.encoded
+	frames.encoded = data[:0]
+	if c.stream == c.tcp {
+		return c.writeTCP(data)
+	}
+	_, err := c.stream.Write(data)
 	return err
 }
 

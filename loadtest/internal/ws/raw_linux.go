@@ -1,14 +1,14 @@
-//go:build unix
-
 package ws
 
 import (
-	"errors"
+	"cmp"
 	"io"
 	"os"
 	"slices"
 	"sync"
-	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // readSize holds any one write of a server that keeps up.
@@ -30,35 +30,30 @@ func (c *Conn) serveTCP(r Receiver) error {
 			borrowed, _ = buffers.Get().(*[readSize]byte)
 			c.unread = append(borrowed[:0], c.unread...)
 		}
-		failure = c.drain(int(fd), r)
+		failure = c.drain(fd, r)
 		if borrowed != nil && len(c.unread) == 0 {
 			buffers.Put(borrowed)
 			borrowed, c.unread = nil, nil
 		}
 		return failure != nil
 	})
-	if failure != nil {
-		return failure
-	}
-	return err
+	return cmp.Or(failure, err)
 }
 
 // drain reads until the socket is empty. A short read shows that it is, which
 // saves the second call that net.Conn makes to be told so.
-func (c *Conn) drain(fd int, r Receiver) error {
+func (c *Conn) drain(fd uintptr, r Receiver) error {
 	for {
 		if len(c.unread) == cap(c.unread) {
 			c.unread = slices.Grow(c.unread, readSize)
 		}
 		room := c.unread[len(c.unread):cap(c.unread)]
-		n, err := syscall.Read(fd, room)
+		n, errno := transfer(unix.SYS_RECVFROM, fd, room, 0)
 		switch {
-		case errors.Is(err, syscall.EINTR):
-			continue
-		case errors.Is(err, syscall.EAGAIN):
+		case errno == unix.EAGAIN:
 			return nil
-		case err != nil:
-			return os.NewSyscallError("read", err)
+		case errno != 0:
+			return os.NewSyscallError("read", errno)
 		case n == 0:
 			return io.EOF
 		}
@@ -67,4 +62,35 @@ func (c *Conn) drain(fd int, r Receiver) error {
 			return err
 		}
 	}
+}
+
+func (c *Conn) writeTCP(data []byte) error {
+	raw, err := c.tcp.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var errno unix.Errno
+	err = raw.Write(func(fd uintptr) (done bool) {
+		for errno = 0; errno == 0 && len(data) > 0; {
+			var n int
+			n, errno = transfer(unix.SYS_SENDTO, fd, data, unix.MSG_NOSIGNAL)
+			data = data[n:]
+		}
+		return errno != unix.EAGAIN
+	})
+	if err == nil && errno != 0 {
+		return os.NewSyscallError("write", errno)
+	}
+	return err
+}
+
+// transfer receives or sends without telling Go's scheduler, which is safe since
+// the socket never blocks. Told of so many calls, the scheduler's monitor thread
+// would take a tenth of the core.
+func transfer(call, fd uintptr, data []byte, flags uintptr) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(call, fd, uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
 }

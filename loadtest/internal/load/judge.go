@@ -1,0 +1,106 @@
+package load
+
+import (
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/loadtest/internal/target"
+)
+
+// Shares of the cores.
+const (
+	busy    = 0.9
+	crowded = 0.1 // taken by other programs
+)
+
+// A mark is the state of a run at the start or the end of its measurement.
+type mark struct {
+	at                time.Duration
+	published, owed   int64
+	serverCPU, ownCPU time.Duration
+	cores             int           // of the server and the load; 0 where idle is not known
+	idle              time.Duration // on those cores
+}
+
+func (r *run) mark() mark {
+	m := mark{serverCPU: target.UsageOf(r.server.PID).CPU, ownCPU: target.UsageOf(os.Getpid()).CPU}
+	cpus := slices.Concat(r.server.CPUs, target.CPUs())
+	if idle, err := target.IdleTime(cpus); err == nil {
+		m.cores, m.idle = len(cpus), idle
+	}
+	m.published, m.owed = r.published()
+	m.at = r.now()
+	return m
+}
+
+func (r *run) judgeSlowReaders() {
+	if ages := take(r.slowTally); ages.deliveries > 0 {
+		r.result.Figures[SlowAge] = ages.secondsAt(99)
+	}
+	r.note(r.slowCut.Load(), NoteSlowCut)
+	if len(r.slow) == 0 || r.mix.Policy != ackproto.Latest {
+		return
+	}
+	r.slowTally.mu.Lock()
+	defer r.slowTally.mu.Unlock()
+	fewest := uint32(math.MaxUint32)
+	for _, reader := range r.slow {
+		fewest = min(fewest, reader.positions[0].keysSeen())
+	}
+	r.result.Figures[SlowKeys] = float64(fewest)
+}
+
+func (r *run) judge(start, end mark, sum *tally) {
+	figures := r.result.Figures
+	r.result.Published, r.result.Deliveries = end.published-start.published, sum.deliveries
+	elapsed, deliveries := max(sum.last-start.at, r.mix.Duration), float64(max(sum.deliveries, 1))
+	figures[DeliveryRate] = float64(sum.deliveries) / elapsed.Seconds()
+	figures[PublishRate] = float64(r.result.Published) / elapsed.Seconds()
+	figures[LatencyP50], figures[LatencyP99], figures[LatencyMax] = sum.secondsAt(50), sum.secondsAt(99), sum.secondsAt(100)
+
+	server, own := (end.serverCPU - start.serverCPU).Seconds(), (end.ownCPU - start.ownCPU).Seconds()
+	if server > 0 {
+		figures[DeliveryCPU], figures[ServerCores] = server/deliveries, server/elapsed.Seconds()
+	}
+	if own > 0 {
+		figures[LoadCPU], figures[LoadCores] = own/deliveries, own/elapsed.Seconds()
+	}
+	// Idle time comes in hundredths of a second, too coarse for a short run.
+	if span := (end.at - start.at).Seconds(); server > 0 && end.cores > 0 && span >= 1 {
+		figures[OtherCores] = max(float64(end.cores)-((end.idle-start.idle).Seconds()+server+own)/span, 0)
+		r.note(figures[OtherCores] > crowded*float64(end.cores), NoteCrowded)
+	}
+	if note := loadNote(figures, runtime.GOMAXPROCS(0), r.server.CPUs == nil); note != "" {
+		r.note(true, note)
+	}
+	r.note(r.mix.Rate > 0 && elapsed > r.mix.Duration+time.Second, NoteFellBehind)
+	r.note(sum.deliveries < end.owed-start.owed, NoteSkipped)
+}
+
+// loadNote says how the load program may have marred a run, if it may have. It
+// was the bottleneck if it had no time to spare and the server did. Being busy
+// is not enough, since a reader with time to spare spends it on smaller reads.
+func loadNote(figures map[Figure]float64, cores int, shared bool) string {
+	own, server := figures[LoadCores], figures[ServerCores]
+	saturated := own > busy*float64(cores) && server < busy
+	if shared {
+		saturated = own+server > busy*float64(cores) && own > server
+	}
+	switch {
+	case saturated:
+		return NoteLoadBound
+	case server > 0 && own > server && own > float64(cores)/2:
+		return NoteLoadDearer
+	}
+	return ""
+}
+
+func (r *run) note(applies bool, note string) {
+	if applies {
+		r.result.Notes = append(r.result.Notes, note)
+	}
+}

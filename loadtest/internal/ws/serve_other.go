@@ -1,5 +1,0 @@
-//go:build !unix
-
-package ws
-
-func (c *Conn) serveTCP(r Receiver) error { return c.serveStream(r) }
