@@ -68,7 +68,7 @@ type Config[T any] struct {
 	Logger *slog.Logger
 }
 
-// ErrRefused, wrapped in a per-key fetch's error, means that the source
+// ErrRefused is wrapped in a per-key fetch's error to say that the source
 // answered and does not have the key.
 var ErrRefused = errors.New("the source refuses this key")
 
