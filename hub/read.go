@@ -27,6 +27,7 @@ func (h *Hub) Read(ctx context.Context, name string, since *ackproto.Position, l
 	if since == nil {
 		since = new(ackproto.Position)
 	}
+	h.refresh(ctx, name)
 	var page Page
 	var stored Log // set if the page lies before what memory holds
 	err := h.withOldest(ctx, name, since, func(t *topic, oldest uint64) error {

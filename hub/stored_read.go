@@ -13,6 +13,7 @@ import (
 const (
 	// replayPageBytes is how much a reader fetches from a Store at a time.
 	replayPageBytes = 1 << 20
+	refreshTimeout  = 2 * time.Second
 	replayRetry     = 250 * time.Millisecond
 )
 
@@ -46,54 +47,6 @@ func (h *Hub) withOldest(ctx context.Context, name string, since *ackproto.Posit
 		return err
 	}
 	return h.withTopic(ctx, name, func(t *topic) error { return use(t, min(page.first(), t.log.head+1)) })
-}
-
-// syncIfAhead makes sure that a position is unknown to the Store, and not just
-// to this node, before its reader is told that it cannot be continued.
-func (h *Hub) syncIfAhead(ctx context.Context, name string, since *ackproto.Position) error {
-	if h.store == nil || since == nil || since.Epoch == "" {
-		return nil
-	}
-	var stored Log
-	err := h.withTopic(ctx, name, func(t *topic) error {
-		if t.stored != nil && !t.latest() && (since.Epoch != t.epoch || since.Seq > t.log.head) {
-			stored = t.stored.log
-		}
-		return nil
-	})
-	if stored == nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	return stored.Sync(ctx)
-}
-
-// AllTopics is Topics, with those of the Store that are not open here. If the
-// Store cannot be reached, it lists the open ones.
-func (h *Hub) AllTopics(ctx context.Context) []TopicStatus {
-	statuses := h.Topics()
-	if h.store == nil {
-		return statuses
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	heads, err := h.store.Heads(ctx)
-	if err != nil {
-		return statuses
-	}
-	for _, open := range statuses {
-		delete(heads, open.Name)
-	}
-	for name, head := range heads {
-		if rule, err := h.match(name); err == nil && rule.stored {
-			statuses = append(statuses, TopicStatus{
-				Name: name, Rule: rule.Match, Policy: rule.Policy, Durable: rule.Durable, Epoch: head.Epoch, Seq: head.Seq,
-			})
-		}
-	}
-	slices.SortFunc(statuses, func(a, b TopicStatus) int { return cmp.Compare(a.Name, b.Name) })
-	return statuses
 }
 
 // readPage fetches events from a Store. If it retains none from there on, the

@@ -64,7 +64,7 @@ func (l *topicLog) commit(ctx context.Context, entries []hub.Entry, outcomes []h
 		}
 		l.store.askForTurn(l.topic)
 		if !l.awaitMove(ctx, base, echoTime) {
-			if err := l.Sync(ctx); err != nil {
+			if err := l.sync(ctx); err != nil {
 				return err
 			}
 		}

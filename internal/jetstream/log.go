@@ -144,7 +144,7 @@ func (l *topicLog) catchUp() {
 	l.catching = true
 	l.store.spawn(func(ctx context.Context) {
 		for l.takeBehind() {
-			for l.Sync(ctx) != nil {
+			for l.sync(ctx) != nil {
 				if pause(ctx, 5*retryPause) != nil {
 					return
 				}
@@ -164,8 +164,15 @@ func (l *topicLog) takeBehind() bool {
 // event. Beyond it the topic skips to the head, and readers replay from NATS.
 const maxBacklogBytes = 4 << 20
 
-// Sync brings the topic up to what the leader has stored, creating it if need be.
 func (l *topicLog) Sync(ctx context.Context) error {
+	if !l.store.shared {
+		return nil // whatever has been acknowledged went through this node
+	}
+	return l.sync(ctx)
+}
+
+// sync brings the topic up to what the leader has stored, creating it if need be.
+func (l *topicLog) sync(ctx context.Context) error {
 	if err := l.syncing.Acquire(ctx, 1); err != nil {
 		return explain(err)
 	}

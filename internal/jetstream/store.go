@@ -177,7 +177,7 @@ func (s *Store) Open(ctx context.Context, topic string, rule hub.Rule, follower 
 	s.mu.Lock()
 	s.logs[topic] = l // first, so that no record goes unnoticed
 	s.mu.Unlock()
-	if err := l.Sync(ctx); err != nil {
+	if err := l.sync(ctx); err != nil {
 		l.Close()
 		return nil, err
 	}

@@ -1,0 +1,4 @@
+topics:
+  - match: payments
+    policy: wait
+    durable: true
