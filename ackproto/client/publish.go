@@ -1,9 +1,11 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"unicode/utf8"
@@ -111,6 +113,11 @@ func (r *Request) encode() ([]byte, error) {
 		if text, err = appendEvent(text, &r.Events[i]); err != nil {
 			return nil, ackproto.Errorf(ackproto.BadRequest, "event %d: %v", i+1, err)
 		}
+		if mayExhaustParser(r.Events[i].Data) {
+			if _, err := ackproto.ParseEvents(slices.Concat([]byte(`{"data":`), r.Events[i].Data, []byte("}"))); err != nil {
+				return nil, ackproto.Errorf(ackproto.TooBig, "event %d: its Data nests deeper than %d levels", i+1, ackproto.MaxDepth)
+			}
+		}
 	}
 	if text = append(text, ']'); r.IdempotencyKey != "" {
 		if text, err = jsontext.AppendQuote(append(text, `,"idempotency_key":`...), r.IdempotencyKey); err != nil {
@@ -118,6 +125,13 @@ func (r *Request) encode() ([]byte, error) {
 		}
 	}
 	return append(text, `,"id":`...), nil
+}
+
+// mayExhaustParser reports whether data could nest close to the 10,000 levels at
+// which the gateway takes a whole message for malformed.
+func mayExhaustParser(data []byte) bool {
+	const levels = 9000
+	return len(data) > levels && bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > levels
 }
 
 func appendEvent(text []byte, event *ackproto.Event) (_ []byte, err error) {

@@ -113,14 +113,25 @@ func (s *socket) read() error {
 			return closeError(err)
 		}
 		var message ackproto.ServerMessage
-		err = json.Unmarshal(text.Bytes(), &message, lenient)
-		if route := routes[message.Op]; route != nil && err == nil {
-			route(s, &message)
-		} else if err != nil && (route != nil || message.Op == "") {
+		if err := json.Unmarshal(text.Bytes(), &message, lenient); err != nil {
+			if hasUnknownOp(text.Bytes()) {
+				continue
+			}
 			// The library reports a connection that ends in mid-message as the message's end.
 			return &CloseError{ackproto.CauseRemoteEOF, "a message was cut short or malformed"}
 		}
+		if route := routes[message.Op]; route != nil {
+			route(s, &message)
+		}
 	}
+}
+
+// hasUnknownOp finds the messages of a newer gateway, whose members may have other types.
+func hasUnknownOp(text []byte) bool {
+	var message struct {
+		Op ackproto.Op `json:"op"`
+	}
+	return json.Unmarshal(text, &message, lenient) == nil && routes[message.Op] == nil
 }
 
 // routes holds every op that the client acts on.

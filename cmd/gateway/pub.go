@@ -121,10 +121,10 @@ func (p *publisher) withProgress(err error) error {
 	case err == nil:
 		return nil
 	case p.doubtedLine > 0:
-		return fmt.Errorf("%w\nlines %d to %d may or may not be published; all before them are, and none after", err, p.publishedLine+1, p.doubtedLine)
+		return fmt.Errorf("%w (lines %d to %d may or may not be published; all before them are, and none after)", err, p.publishedLine+1, p.doubtedLine)
 	case p.publishedLine == 0:
-		return fmt.Errorf("%w\nnothing was published", err)
+		return fmt.Errorf("%w (nothing was published)", err)
 	default:
-		return fmt.Errorf("%w\nlines 1 to %d are published, and none after them", err, p.publishedLine)
+		return fmt.Errorf("%w (published up to line %d, and nothing after it)", err, p.publishedLine)
 	}
 }

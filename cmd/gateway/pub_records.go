@@ -64,8 +64,8 @@ func (p *recordParser) parse(text []byte) (ackproto.Event, error) {
 	}
 	if p.as == asText {
 		text, _ = jsontext.AppendQuote(nil, text) // its only error is invalid UTF-8
-	} else if !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
-		return ackproto.Event{}, fmt.Errorf("%.40q is not one whole JSON value: put each on one line, as jq -c does, or pass --as text", text)
+	} else if !jsontext.Value(text).IsValid(anyJSON...) {
+		return ackproto.Event{}, notJSON(text)
 	}
 	if p.as == asAuto {
 		if p.as = asData; p.key == nil && p.keyField == "" && looksLikeEvent(text) {
@@ -84,6 +84,17 @@ func (p *recordParser) parse(text []byte) (ackproto.Event, error) {
 	return events[0], nil
 }
 
+// anyJSON accepts all that the gateway does.
+var anyJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+func notJSON(text []byte) error {
+	_, err := jsontext.AppendFormat(nil, text, anyJSON...)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset+1)
+	}
+	return fmt.Errorf("not JSON (%w): give one whole value a line, as jq -c does, or pass --as text", err)
+}
+
 // envelope returns the event for a valid JSON value, in the form of an HTTP publish.
 func (p *recordParser) envelope(value []byte) ([]byte, error) {
 	if p.as == asEvents {
@@ -93,6 +104,9 @@ func (p *recordParser) envelope(value []byte) ([]byte, error) {
 	if p.keyField != "" {
 		field := gjson.GetBytes(value, p.keyQuery)
 		if !field.Exists() {
+			if gjson.GetBytes(value, "0."+p.keyQuery).Exists() {
+				return nil, errors.New("this is an array of records: put each on its own line, as jq -c '.[]' does")
+			}
 			return nil, fmt.Errorf("the record has no %q to take its key from", p.keyField)
 		}
 		if field.Type != gjson.Number && field.Str == "" {

@@ -16,7 +16,7 @@ import (
 // remote holds the flags of every command that talks to a running gateway.
 type remote struct {
 	URL       string `env:"GATEWAY_URL" default:"http://127.0.0.1:8080" help:"The gateway's address."`
-	Token     string `env:"GATEWAY_TOKEN,GATEWAY_API_KEY" placeholder:"TOKEN" help:"A token, or the API key."`
+	Token     string `env:"GATEWAY_TOKEN" placeholder:"TOKEN" help:"A token or the API key; without one, GATEWAY_API_KEY is used."`
 	TokenFile string `placeholder:"FILE" help:"A file that holds the token instead. It is read again before the token expires."`
 }
 
@@ -31,7 +31,7 @@ func (r *remote) dial(ctx context.Context, std *stdio) (*client.Client, error) {
 
 func (r *remote) token(context.Context) (string, error) {
 	if r.TokenFile == "" {
-		return strings.TrimSpace(r.Token), nil
+		return r.fixedToken(), nil
 	}
 	text, err := os.ReadFile(r.TokenFile)
 	token := strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark))
@@ -41,9 +41,13 @@ func (r *remote) token(context.Context) (string, error) {
 	return token, nil
 }
 
+func (r *remote) fixedToken() string {
+	return strings.TrimSpace(cmp.Or(r.Token, os.Getenv(apiKeyVariable)))
+}
+
 // explain rewords the gateway's request for a token, which is meant for programs.
 func (r *remote) explain(err error) error {
-	anonymous := r.Token == "" && r.TokenFile == ""
+	anonymous := r.fixedToken() == "" && r.TokenFile == ""
 	if anonymous && (refusalCode(err) == ackproto.Unauthorized || closeCause(err) == ackproto.CauseUnauthorized) {
 		return errors.New("unauthorized: pass --token, or set GATEWAY_TOKEN or GATEWAY_API_KEY")
 	}
