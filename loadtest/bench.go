@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -60,33 +58,48 @@ func (b *bench) perform(ctx context.Context, start starter) error {
 	if len(b.report.Rows) == 0 {
 		return cmp.Or(err, errors.New("none of those servers can run those workloads"))
 	}
-	return errors.Join(err, b.write())
+	return errors.Join(err, writeResults(b.console, b.Out, &b.report))
 }
 
-// runAll goes through every workload and server before it repeats any, so that
-// a change in the machine's speed falls on all of them.
-func (b *bench) runAll(ctx context.Context, start starter) (failure error) {
+// A turn is one run of a workload on a server.
+type turn struct {
+	workload load.Workload
+	server   string
+	round    int
+}
+
+// plan goes through every workload and server before it repeats any, so that a
+// change in the machine's speed falls on all of them.
+func (b *bench) plan() (turns []turn) {
 	for round := 1; round <= b.runs; round++ {
 		for _, workload := range b.workloads {
-			for _, name := range b.servers {
-				if !workload.Suits(name) || (workload.Once && round > 1) {
-					continue
-				}
-				result, err := b.runOne(ctx, start, workload, name, round)
-				if err != nil {
-					return err
-				}
-				b.report.Add(workload, name, result)
-				if result.Fault != "" && name == target.Gateway {
-					failure = fmt.Errorf("the gateway failed %s", workload.Name)
+			for _, server := range b.servers {
+				if workload.Suits(server) && (round == 1 || !workload.Once) {
+					turns = append(turns, turn{workload, server, round})
 				}
 			}
+		}
+	}
+	return turns
+}
+
+func (b *bench) runAll(ctx context.Context, start starter) (failure error) {
+	turns := b.plan()
+	for i, t := range turns {
+		result, err := b.runOne(ctx, start, t, fmt.Sprintf("[%d/%d] %s on %s", i+1, len(turns), t.workload.Name, t.server))
+		if err != nil {
+			return err
+		}
+		b.report.Add(t.workload, t.server, result)
+		if result.Fault != "" && t.server == target.Gateway {
+			failure = fmt.Errorf("%s failed on the gateway: %s", t.workload.Name, result.Fault)
 		}
 	}
 	return failure
 }
 
-func (b *bench) runOne(ctx context.Context, start starter, workload load.Workload, name string, round int) (load.Result, error) {
+func (b *bench) runOne(ctx context.Context, start starter, t turn, title string) (load.Result, error) {
+	workload := t.workload
 	needs := workload.Needs()
 	if own := b.cpus; own != nil {
 		if !workload.AllCores {
@@ -96,13 +109,12 @@ func (b *bench) runOne(ctx context.Context, start starter, workload load.Workloa
 			return load.Result{}, fmt.Errorf("pinning (--no-pin does without): %w", err)
 		}
 	}
-	server, err := start(ctx, name, needs)
+	server, err := start(ctx, t.server, needs)
 	if err != nil {
 		return load.Result{}, err
 	}
 	defer server.Stop()
 
-	title := fmt.Sprintf("%s on %s, run %d", workload.Name, name, round)
 	var observer load.Observer
 	if !b.Quiet {
 		b.logf("%s: pid %d at %s\n", title, server.PID, server.URL.Host)
@@ -111,7 +123,7 @@ func (b *bench) runOne(ctx context.Context, start starter, workload load.Workloa
 		}
 	}
 	if b.Perf {
-		file := filepath.Join(b.Out, fmt.Sprintf("%s-%s-%d.perf", workload.Name, name, round))
+		file := filepath.Join(b.Out, fmt.Sprintf("%s-%s-%d.perf", workload.Name, t.server, t.round))
 		observer.Measuring = func() func() { return b.record(ctx, server.PID, file) }
 	}
 	result := load.Run(ctx, server, workload.Mix, observer)
@@ -136,26 +148,4 @@ func (b *bench) record(ctx context.Context, pid int, file string) (stop func()) 
 		_ = perf.Process.Signal(os.Interrupt)
 		_ = perf.Wait() // it has said what went wrong, if anything did
 	}
-}
-
-func (b *bench) write() error {
-	table := b.report.Table()
-	b.printf("\n%s", table)
-	var chart bytes.Buffer
-	if err := b.report.WriteChart(&chart); err != nil {
-		return err
-	}
-	b.logf("\nwriting results.md, results.json and results.svg in %s\n", b.Out)
-	return errors.Join(
-		os.WriteFile(filepath.Join(b.Out, "results.md"), []byte(table), 0o600),
-		os.WriteFile(filepath.Join(b.Out, "results.svg"), chart.Bytes(), 0o600),
-		writeJSON(filepath.Join(b.Out, "results.json"), b.report))
-}
-
-func writeJSON(path string, value any) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(encoded, '\n'), 0o600)
 }

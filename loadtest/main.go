@@ -19,6 +19,7 @@ type commands struct {
 	Run     runCommand     `cmd:"" help:"Run workloads, or your own mix, against a gateway."`
 	Compare compareCommand `cmd:"" help:"Run workloads against the gateway and its peers, which are installed first."`
 	Chaos   chaosCommand   `cmd:"" help:"Check that failing readers harm neither the others nor the gateway."`
+	Report  reportCommand  `cmd:"" help:"Write the table and the chart for a part of earlier results."`
 	List    listCommand    `cmd:"" help:"List the workloads."`
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -79,9 +80,17 @@ func wantDeliveries(t *testing.T, dir string, workloads int) report.Report {
 	return results
 }
 
+// shrunk returns the arguments that run a workload at a size for a test.
+func shrunk(w load.Workload) string {
+	return fmt.Sprintf("%s --topics %d --stuck %d%s", w.Name, min(w.Topics, 8*w.PerSocket), min(w.Stuck, 2), small)
+}
+
 func TestEveryWorkloadRunsOnTheGateway(t *testing.T) {
-	dir := loadtest(t, "run all --stuck 2"+small, "--gateway", gateway)
-	wantDeliveries(t, dir, len(groups["all"]))
+	for _, workload := range groups["all"] {
+		t.Run(workload.Name, func(t *testing.T) {
+			wantDeliveries(t, loadtest(t, "run "+shrunk(workload), "--gateway", gateway), 1)
+		})
+	}
 }
 
 // The peers take minutes to install, so this runs only where they already are.
@@ -89,8 +98,28 @@ func TestPeersDeliverEverything(t *testing.T) {
 	if os.Getenv("LOADTEST_PEERS") == "" {
 		t.Skip("LOADTEST_PEERS is not set")
 	}
-	dir := loadtest(t, "compare burst rooms slow http http-batch multiplex tls tokens --servers bun,nats,centrifugo --runs 1"+small)
-	wantDeliveries(t, dir, 8)
+	workloads, _ := choose(strings.Fields("burst rooms slow http http-batch size-64k multiplex tls tokens"), load.Mix{})
+	for _, workload := range workloads {
+		wantDeliveries(t, loadtest(t, "compare --servers bun,nats,centrifugo --runs 1 "+shrunk(workload)), 1)
+	}
+}
+
+func TestReadersThatNeverReadLeaveTheGatewayUnder512MiB(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("memory is read only on Linux")
+	}
+	results := wantDeliveries(t, loadtest(t, "run unread --duration 5s --quiet --no-pin", "--gateway", gateway), 1)
+	if peak := results.Rows[0].Cells[0].Median[load.PeakMemory]; peak == 0 || peak >= 512<<20 {
+		t.Errorf("its peak was %.0f MiB", peak/(1<<20))
+	}
+}
+
+func TestReportKeepsTheChosenWorkloads(t *testing.T) {
+	whole := loadtest(t, "run burst wait"+small, "--gateway", gateway)
+	part := wantDeliveries(t, loadtest(t, "report", filepath.Join(whole, "results.json"), "headline"), 1)
+	if want := wantDeliveries(t, whole, 2).Rows[0]; !reflect.DeepEqual(part.Rows[0], want) {
+		t.Errorf("got %+v, want %+v", part.Rows[0], want)
+	}
 }
 
 func TestOwnMixOnARunningGateway(t *testing.T) {
@@ -113,6 +142,12 @@ func TestOwnMixOnARunningGateway(t *testing.T) {
 	if strings.Contains(results.Command, token) || !strings.Contains(results.Command, "--rate=200") {
 		t.Errorf("the report gives the command as %q", results.Command)
 	}
+
+	attached := fmt.Sprintf("run --url %s --out %s%s", server.URL, dir, small)
+	wantRefusal(t, attached, "unauthorized")
+	wantRefusal(t, attached+" --token wrong", "unauthorized")
+	wantRefusal(t, attached+" --policy latest --token "+token, "under disconnect, and the workload needs latest")
+	wantRefusal(t, attached+" --prefix a/b", "--prefix must")
 }
 
 func TestChaos(t *testing.T) {
@@ -128,20 +163,26 @@ func TestChaos(t *testing.T) {
 
 func TestMistakesAreExplained(t *testing.T) {
 	for line, want := range map[string]string{
-		"run brust":                           `no workload is called "brust"`,
-		"run --size 8":                        "--size must be at least 32",
-		"run --sockets=-1":                    "must be positive",
-		"run --policy newest":                 "--policy must be",
-		"run --batch 500":                     "--in-flight (400) must be at least --batch (500)",
-		"run --publishers 2":                  "at most --topics (1)",
-		"run --reconnect":                     "needs --policy latest",
-		"run tls --url http://127.0.0.1:8080": "use an https URL",
-		"compare --servers redis":             "must be one of",
-		"chaos --sockets 10":                  "at least 60",
+		"run brust":                        `no workload is called "brust"`,
+		"run --size 8":                     "--size must be at least 32",
+		"run --sockets=-1":                 "must be positive",
+		"run --policy newest":              "--policy must be",
+		"run --batch 500":                  "--in-flight (400) must be at least --batch (500)",
+		"run --publishers 2":               "at most --topics (1)",
+		"run rooms --sockets 10":           "every topic needs a reader",
+		"run --reconnect":                  "needs --policy latest",
+		"run tls --url http://127.0.0.1:0": "use an https URL",
+		"compare --servers redis":          "must be one of",
+		"chaos --sockets 10":               "at least 60",
 	} {
-		var out bytes.Buffer
-		if err := execute(t.Context(), strings.Fields(line), &out, &out); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", line, err, want)
-		}
+		wantRefusal(t, line, want)
+	}
+}
+
+func wantRefusal(t *testing.T, line, want string) {
+	t.Helper()
+	var out bytes.Buffer
+	if err := execute(t.Context(), strings.Fields(line), &out, &out); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%s: got %v, want %q", line, err, want)
 	}
 }

@@ -9,7 +9,7 @@ import (
 // Defaults fills in what a workload's mix leaves out.
 var Defaults = Mix{
 	Sockets: 1000, Topics: 1, PerSocket: 1, Policy: ackproto.Disconnect, Size: 128,
-	Batch: 1, InFlight: 400, Publishers: 1, SlowRate: 16_000, Duration: 5 * time.Second,
+	Batch: 1, InFlight: 400, Publishers: 1, SlowRate: 16_000, Duration: 3 * time.Second,
 }
 
 var throughput = []Figure{DeliveryRate}
@@ -26,11 +26,11 @@ var Headline = withDefaults([]Workload{
 	},
 	{
 		Name: "stream", About: "1,000 sockets, 1,000 events a second",
-		Mix: Mix{Rate: 1000}, Figures: []Figure{LatencyP99},
+		Mix: Mix{Rate: 1000, Duration: 5 * time.Second}, Figures: []Figure{LatencyP99},
 	},
 	{
 		Name: "wide", About: "10,000 sockets, 4 events a second",
-		Mix: Mix{Sockets: 10_000, Rate: 4}, Figures: []Figure{DeliveryCPU, SocketMemory},
+		Mix: Mix{Sockets: 10_000, Rate: 4, Duration: 5 * time.Second}, Figures: []Figure{DeliveryCPU, SocketMemory},
 	},
 	{
 		Name: "rooms", About: "5,000 sockets on 500 topics, one event a request",
@@ -46,12 +46,13 @@ var Headline = withDefaults([]Workload{
 // Features holds the workloads that each try one feature or extreme.
 var Features = withDefaults([]Workload{
 	{
-		Name: "http", About: "32 HTTP publishers, one event a request, a reader each",
-		Mix: Mix{HTTP: true, Publishers: 32, Topics: 32, Sockets: 32, InFlight: 4000}, Figures: []Figure{PublishRate},
+		Name: "http", About: "32 HTTP publishers, one event a request, and one reader",
+		Mix:     Mix{HTTP: true, Publishers: 32, Topics: 32, Sockets: 1, PerSocket: 32, InFlight: 4000},
+		Figures: []Figure{PublishRate},
 	},
 	{
-		Name: "http-batch", About: "32 HTTP publishers, 100 events a request, a reader each",
-		Mix:     Mix{HTTP: true, Publishers: 32, Topics: 32, Sockets: 32, Batch: 100, InFlight: 12_800},
+		Name: "http-batch", About: "32 HTTP publishers, 100 events a request, and one reader",
+		Mix:     Mix{HTTP: true, Publishers: 32, Topics: 32, Sockets: 1, PerSocket: 32, Batch: 100, InFlight: 12_800},
 		Figures: []Figure{PublishRate},
 	},
 	{
@@ -90,7 +91,7 @@ var Features = withDefaults([]Workload{
 	},
 	{
 		Name: "tokens", About: "wide, with a JWT for each socket",
-		Mix:     Mix{Sockets: 10_000, Rate: 4, Tokens: true},
+		Mix:     Mix{Sockets: 10_000, Rate: 4, Tokens: true, Duration: 5 * time.Second},
 		Figures: []Figure{JoinTime, DeliveryCPU, SocketMemory}, Baseline: "wide",
 	},
 	{
@@ -100,7 +101,7 @@ var Features = withDefaults([]Workload{
 	},
 	{
 		Name: "stuck", About: "stream, with a tenth of the readers stuck",
-		Mix:     Mix{Sockets: 900, Stuck: 100, Rate: 1000, Duration: 10 * time.Second},
+		Mix:     Mix{Sockets: 900, Stuck: 100, Rate: 1000, Duration: 5 * time.Second},
 		Figures: []Figure{LatencyP99}, Baseline: "stream",
 	},
 	{
@@ -118,7 +119,7 @@ var Features = withDefaults([]Workload{
 // Custom is the start of a user's own mix.
 var Custom = Workload{
 	Name: "custom", About: "your own mix", Mix: Defaults,
-	Figures: []Figure{DeliveryRate, LatencyP99, SocketMemory},
+	Figures: []Figure{DeliveryRate, LatencyP99, PeakMemory},
 }
 
 func withDefaults(workloads []Workload) []Workload {

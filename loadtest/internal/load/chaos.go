@@ -90,9 +90,9 @@ func (c Chaos) Run(ctx context.Context, server *target.Server, show func(time.Du
 	storms := make([]*storm, len(policies))
 	group, running := errgroup.WithContext(ctx)
 	for i, policy := range policies {
-		storms[i] = &storm{Chaos: c, policy: policy, sockets: (c.Sockets + i) / len(policies), limbo: vanished}
+		storms[i] = &storm{Chaos: c, sockets: (c.Sockets + i) / len(policies), limbo: vanished}
 		group.Go(func() (err error) {
-			result.Policies[i], err = storms[i].run(running, server)
+			result.Policies[i], err = storms[i].run(running, server, policy)
 			return err
 		})
 	}

@@ -54,31 +54,36 @@ func (r *run) judgeSlowReaders() {
 	r.result.Figures[SlowKeys] = float64(fewest)
 }
 
-func (r *run) judge(start, end mark, sum *tally) {
-	figures := r.result.Figures
-	r.result.Published, r.result.Deliveries = end.published-start.published, sum.deliveries
-	elapsed, deliveries := max(sum.last-start.at, r.mix.Duration), float64(max(sum.deliveries, 1))
-	figures[DeliveryRate] = float64(sum.deliveries) / elapsed.Seconds()
+func (r *run) judgeDelivery(start, end mark, sum *tally) {
+	r.judgeCost(start, end, sum)
+	figures, elapsed := r.result.Figures, end.at-start.at
+	r.result.Published = end.published - start.published
 	figures[PublishRate] = float64(r.result.Published) / elapsed.Seconds()
 	figures[LatencyP50], figures[LatencyP99], figures[LatencyMax] = sum.secondsAt(50), sum.secondsAt(99), sum.secondsAt(100)
+	r.note(r.mix.Rate > 0 && elapsed > r.mix.Duration+time.Second, NoteFellBehind)
+	r.note(sum.deliveries < end.owed-start.owed, NoteSkipped)
+}
+
+// judgeCost charges the CPU time between two marks to the deliveries between them.
+func (r *run) judgeCost(start, end mark, sum *tally) {
+	figures, elapsed, deliveries := r.result.Figures, (end.at - start.at).Seconds(), float64(max(sum.deliveries, 1))
+	r.result.Deliveries = sum.deliveries
+	figures[DeliveryRate] = float64(sum.deliveries) / elapsed
 
 	server, own := (end.serverCPU - start.serverCPU).Seconds(), (end.ownCPU - start.ownCPU).Seconds()
 	if server > 0 {
-		figures[DeliveryCPU], figures[ServerCores] = server/deliveries, server/elapsed.Seconds()
+		figures[DeliveryCPU], figures[ServerCores] = server/deliveries, server/elapsed
 	}
 	if own > 0 {
-		figures[LoadCPU], figures[LoadCores] = own/deliveries, own/elapsed.Seconds()
+		figures[LoadCPU], figures[LoadCores] = own/deliveries, own/elapsed
 	}
 	// Idle time comes in hundredths of a second, too coarse for a short run.
-	if span := (end.at - start.at).Seconds(); server > 0 && end.cores > 0 && span >= 1 {
-		figures[OtherCores] = max(float64(end.cores)-((end.idle-start.idle).Seconds()+server+own)/span, 0)
+	if server > 0 && end.cores > 0 && elapsed >= 1 {
+		figures[OtherCores] = max(float64(end.cores)-((end.idle-start.idle).Seconds()+server+own)/elapsed, 0)
 		r.note(figures[OtherCores] > crowded*float64(end.cores), NoteCrowded)
 	}
-	if note := loadNote(figures, runtime.GOMAXPROCS(0), r.server.CPUs == nil); note != "" {
-		r.note(true, note)
-	}
-	r.note(r.mix.Rate > 0 && elapsed > r.mix.Duration+time.Second, NoteFellBehind)
-	r.note(sum.deliveries < end.owed-start.owed, NoteSkipped)
+	note := loadNote(figures, runtime.GOMAXPROCS(0), r.server.CPUs == nil)
+	r.note(note != "", note)
 }
 
 // loadNote says how the load program may have marred a run, if it may have. It

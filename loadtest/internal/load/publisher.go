@@ -22,18 +22,13 @@ type publisher struct {
 // is the one at which it was due, so a server that holds its publisher back is
 // charged for the wait.
 func (p *publisher) pace(ctx context.Context, start, end, interval time.Duration) error {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
 	for due := start; due < end; due += interval {
 		if due > p.now() {
 			if err := p.sender.flush(); err != nil {
 				return err
 			}
-			timer.Reset(due - p.now())
-			select {
-			case <-timer.C:
-			case <-ctx.Done():
-				return context.Cause(ctx)
+			if err := pause(ctx, due-p.now()); err != nil {
+				return err
 			}
 		}
 		p.credit.owed.Add(p.nextCost())
@@ -44,12 +39,12 @@ func (p *publisher) pace(ctx context.Context, start, end, interval time.Duration
 	return p.sender.flush()
 }
 
-// flood publishes whenever there is credit, until ctx ends. The requests that
-// are allowed at one moment share a write and a time.
+// flood publishes whenever there is credit, at least once and until ctx ends.
+// The requests that are allowed at one moment share a write and a time.
 func (p *publisher) flood(ctx context.Context) error {
-	for ctx.Err() == nil {
+	for going := true; going; going = ctx.Err() == nil {
 		now := p.now()
-		for ctx.Err() == nil && p.credit.tryTake(p.nextCost()) {
+		for ; going && p.credit.tryTake(p.nextCost()); going = ctx.Err() == nil {
 			p.credit.repay(0) // passes the news of room on to the other publishers
 			if err := p.publish(now); err != nil {
 				return err
@@ -77,5 +72,5 @@ func (p *publisher) publish(sent time.Duration) error {
 	topic := &p.topics[index]
 	run := event.Run{Topic: index, First: topic.published, Count: uint32(p.batch), Sent: sent}
 	topic.published = run.End()
-	return p.sender.add(protocol.Batch{Run: run, Format: p.format, Name: topic.name, Keys: topic.keys})
+	return p.sender.add(protocol.Batch{Run: run, Format: p.format, Name: topic.name, Keys: p.keys})
 }

@@ -122,8 +122,10 @@ func (r *reader) Message(payload []byte) error {
 	}
 	r.scanned = 0
 	r.unconfirmed -= meaning.Confirmed
-	if meaning.Epoch != "" {
-		r.epoch = meaning.Epoch
+	if start := meaning.Start; start != nil {
+		if r.epoch = start.Epoch; start.Policy != r.policy {
+			err = fmt.Errorf("the gateway has %s under %s, and the workload needs %s: change --prefix or --policy", start.Topic, start.Policy, r.policy)
+		}
 	}
 	if err == nil && meaning.Reset {
 		err = r.settle()

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/loadtest/internal/target"
 )
 
@@ -38,7 +38,7 @@ type run struct {
 // Run drives the server with a mix that has passed Check. What goes wrong on the
 // way, the end of ctx included, is the result's Fault.
 func Run(ctx context.Context, server *target.Server, mix Mix, observer Observer) Result {
-	ctx, s := newSession(ctx, server, mix.Size)
+	ctx, s := newSession(ctx, server, mix)
 	defer s.close()
 	s.narrate(ctx, observer.Progress)
 	r := &run{session: s, mix: mix, observer: observer, slowTally: newTally()}
@@ -57,8 +57,8 @@ func (r *run) perform(ctx context.Context) error {
 	if err := r.connect(ctx); err != nil {
 		return err
 	}
-	// Readers that lag would carry a warm-up's backlog into the measurement.
-	if r.mix.Slow+r.mix.Stuck == 0 {
+	// A slow reader would carry a warm-up's backlog into the measurement.
+	if r.mix.Slow == 0 || r.mix.Reconnect {
 		r.enter("warming up")
 		if err := r.publishAndDrain(ctx, min(warmUp, r.mix.Duration)); err != nil {
 			return err
@@ -66,11 +66,6 @@ func (r *run) perform(ctx context.Context) error {
 	}
 	if err := r.measure(ctx); err != nil {
 		return err
-	}
-	if r.mix.Reconnect {
-		if err := r.reconnect(ctx); err != nil {
-			return err
-		}
 	}
 	if used := target.UsageOf(r.server.PID); used.Resident > 0 {
 		r.result.Figures[SocketMemory] = float64(used.Resident-idle.Resident) / float64(r.clients)
@@ -83,8 +78,7 @@ func (r *run) perform(ctx context.Context) error {
 func (r *run) cast() error {
 	mix := r.mix
 	for i := range mix.Topics {
-		name := r.server.Prefix + strconv.Itoa(i)
-		r.topics = append(r.topics, topic{name: name, keys: mix.Keys, skips: mix.Policy == ackproto.Latest})
+		r.topics = append(r.topics, topic{name: r.server.Prefix + strconv.Itoa(i)})
 	}
 	for i := range mix.Sockets + mix.Slow + mix.Stuck {
 		reader, err := r.newReader(i*mix.PerSocket, mix.PerSocket)
@@ -145,23 +139,31 @@ func (r *run) measure(ctx context.Context) error {
 	take(r.tallies...)
 	runtime.GC() // now, rather than in the middle
 	r.enter("measuring")
-	if r.observer.Measuring != nil && !r.mix.Reconnect {
+	if r.observer.Measuring != nil {
 		defer r.observer.Measuring()()
 	}
+	stage, judge := r.deliver, r.judgeDelivery
+	if r.mix.Reconnect {
+		stage, judge = r.reconnect, r.judgeCost
+	}
 	start := r.mark()
+	if err := stage(ctx); err != nil {
+		return err
+	}
+	judge(start, r.mark(), take(r.tallies...))
+	return nil
+}
+
+func (r *run) deliver(ctx context.Context) error {
 	for _, reader := range r.slow {
-		reader.timedFrom = start.at + r.mix.Duration - ageSpan
+		reader.timedFrom = r.now() + r.mix.Duration - ageSpan
 		r.spawn("a slow reader", func() error { return r.readSlowly(ctx, reader) })
 	}
 	if err := r.publishFor(ctx, r.mix.Duration, r.mix.Rate); err != nil {
 		return err
 	}
 	r.judgeSlowReaders()
-	if err := r.drain(ctx, r.healthy, patience); err != nil {
-		return err
-	}
-	r.judge(start, r.mark(), take(r.tallies...))
-	return nil
+	return r.drain(ctx, r.healthy, patience)
 }
 
 func (r *run) readSlowly(ctx context.Context, reader *reader) error {
@@ -175,10 +177,6 @@ func (r *run) readSlowly(ctx context.Context, reader *reader) error {
 
 // reconnect resets every healthy reader, and times them until each has its snapshot.
 func (r *run) reconnect(ctx context.Context) error {
-	r.enter("reconnecting")
-	if r.observer.Measuring != nil {
-		defer r.observer.Measuring()()
-	}
 	r.hangingUp.Store(true)
 	for _, reader := range r.healthy {
 		reader.hangUp()
@@ -190,7 +188,7 @@ func (r *run) reconnect(ctx context.Context) error {
 	}
 	for _, reader := range r.healthy {
 		if missing := reader.missing(); missing > 0 {
-			return errors.New("a snapshot lacked " + strconv.FormatInt(missing, 10) + " keys")
+			return fmt.Errorf("a snapshot lacked %d keys", missing)
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
@@ -56,7 +55,7 @@ func (s *socketSender) empty() bool  { return s.held.Len() == 0 }
 // requests, since http.Client costs as much for each as a server does.
 type postSender struct {
 	poster        protocol.Poster
-	conn          net.Conn
+	conn          io.Writer
 	responses     *bufio.Reader
 	root, headers string
 	body, request []byte
@@ -67,11 +66,10 @@ func newPostSender(ctx context.Context, server *target.Server, token string) (se
 	if !ok {
 		return nil, fmt.Errorf("%s cannot be published to over HTTP", server.Name)
 	}
-	tcp, conn, err := ws.DialStream(ctx, server.URL, server.TLS)
+	conn, err := ws.DialStream(ctx, server.URL, server.TLS)
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = tcp.Close() })
 	headers := "Host: " + server.URL.Host + "\r\nContent-Type: application/json\r\n"
 	if token != "" {
 		headers += "Authorization: Bearer " + token + "\r\n"

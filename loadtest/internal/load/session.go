@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/loadtest/internal/event"
 	"github.com/spillway-gateway/spillway/loadtest/internal/target"
 )
@@ -28,9 +29,7 @@ const (
 // A topic is written only by its publisher, and read by others once that has stopped.
 type topic struct {
 	name      string
-	keys      int
-	skips     bool // it is under latest
-	readers   int  // healthy ones
+	readers   int // healthy ones
 	published uint32
 }
 
@@ -38,6 +37,8 @@ type topic struct {
 type session struct {
 	server *target.Server
 	format event.Format
+	policy ackproto.Policy // of every topic
+	keys   int             // in each topic
 	began  time.Time
 	topics []topic
 
@@ -57,8 +58,8 @@ type session struct {
 
 // newSession returns a session, and a context that ends with its first fault.
 // The caller must close it.
-func newSession(ctx context.Context, server *target.Server, eventSize int) (context.Context, *session) {
-	s := &session{server: server, format: event.NewFormat(eventSize), began: time.Now()}
+func newSession(ctx context.Context, server *target.Server, mix Mix) (context.Context, *session) {
+	s := &session{server: server, format: event.NewFormat(mix.Size), policy: mix.Policy, keys: mix.Keys, began: time.Now()}
 	for range runtime.GOMAXPROCS(0) {
 		s.tallies = append(s.tallies, newTally())
 	}
@@ -92,9 +93,9 @@ func (s *session) newReader(first, count int) (*reader, error) {
 		session: s, token: token, firstTopic: first % len(s.topics),
 		positions: make([]position, count), tally: s.tallies[s.clients%len(s.tallies)],
 	}
-	for i := range r.positions {
-		if t := s.topics[(first+i)%len(s.topics)]; t.skips {
-			r.positions[i].keys = uint32(max(t.keys, 1))
+	if s.policy == ackproto.Latest {
+		for i := range r.positions {
+			r.positions[i].keys = uint32(max(s.keys, 1))
 		}
 	}
 	return r, err
@@ -152,7 +153,7 @@ func (s *session) connectPublishers(ctx context.Context, count, batch int, overH
 // credit allows.
 func (s *session) publishFor(ctx context.Context, duration time.Duration, rate int) error {
 	start := s.now()
-	flooding, cancel := context.WithTimeout(ctx, duration)
+	period, cancel := context.WithTimeout(ctx, duration)
 	defer cancel()
 	overdue := time.AfterFunc(duration+joinTimeout, func() {
 		s.fail(errors.New("the server held a publisher for a minute after its time"))
@@ -163,7 +164,7 @@ func (s *session) publishFor(ctx context.Context, duration time.Duration, rate i
 		publishing.Go(func() {
 			var err error
 			if rate == 0 {
-				err = p.flood(flooding)
+				err = p.flood(period)
 			} else {
 				gap := max(time.Duration(p.batch)*time.Second/time.Duration(rate), 1)
 				err = p.pace(ctx, start+gap*time.Duration(i), start+duration, gap*time.Duration(len(s.publishers)))
@@ -174,6 +175,7 @@ func (s *session) publishFor(ctx context.Context, duration time.Duration, rate i
 		})
 	}
 	publishing.Wait()
+	<-period.Done() // the last request's turn lasts until the end
 	return context.Cause(ctx)
 }
 

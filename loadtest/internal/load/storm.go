@@ -42,7 +42,6 @@ var faults = []string{faultStall, faultReset, faultVanish, faultHerd}
 type storm struct {
 	Chaos
 	*session
-	policy  ackproto.Policy
 	sockets int
 	limbo   *limbo
 
@@ -53,8 +52,12 @@ type storm struct {
 	struck map[string]int // guarded by mu
 }
 
-func (s *storm) run(ctx context.Context, server *target.Server) (PolicyResult, error) {
-	ctx, s.session = newSession(ctx, server, Defaults.Size)
+func (s *storm) run(ctx context.Context, server *target.Server, policy ackproto.Policy) (PolicyResult, error) {
+	mix := Mix{Size: Defaults.Size, Policy: policy}
+	if policy == ackproto.Latest {
+		mix.Keys = stormKeys
+	}
+	ctx, s.session = newSession(ctx, server, mix)
 	s.struck = map[string]int{}
 	err := s.perform(ctx)
 	err = cmp.Or(context.Cause(ctx), err)
@@ -101,11 +104,7 @@ func (s *storm) perform(ctx context.Context) error {
 
 func (s *storm) cast() error {
 	for i := range max(s.sockets/socketsPerTopic, 1) {
-		t := topic{name: fmt.Sprintf("%s%s.%d", s.server.Prefix, s.policy, i)}
-		if s.policy == ackproto.Latest {
-			t.keys, t.skips = stormKeys, true
-		}
-		s.topics = append(s.topics, t)
+		s.topics = append(s.topics, topic{name: fmt.Sprintf("%s%s.%d", s.server.Prefix, s.policy, i)})
 	}
 	s.credit = newCredit(0, 0)
 	faultyTally := newTally()

@@ -13,7 +13,6 @@ type tally struct {
 	mu         sync.Mutex // also guards those readers' positions
 	deliveries int64
 	latency    *hdrhistogram.Histogram // microseconds
-	last       time.Duration           // when the last delivery came
 }
 
 func newTally() *tally {
@@ -23,7 +22,6 @@ func newTally() *tally {
 
 func (t *tally) recordLocked(count uint32, sent, now time.Duration) {
 	t.deliveries += int64(count)
-	t.last = now
 	// Clamping rules out the only error, a value beyond the histogram's range.
 	_ = t.latency.RecordValues(min(max(now-sent, 0), time.Hour).Microseconds(), int64(count))
 }
@@ -34,7 +32,6 @@ func take(tallies ...*tally) *tally {
 	for _, t := range tallies {
 		t.mu.Lock()
 		sum.deliveries += t.deliveries
-		sum.last = max(sum.last, t.last)
 		sum.latency.Merge(t.latency)
 		t.deliveries = 0
 		t.latency.Reset()

@@ -47,7 +47,7 @@ type Mix struct {
 	SlowRate int `json:"slow_rate" help:"Bytes a second that a slow reader reads."`
 	Stuck    int `json:"stuck" help:"Further readers that never read."`
 
-	Reconnect bool `json:"reconnect" help:"Reset every reader after the run, and time their return."`
+	Reconnect bool `json:"reconnect" help:"Publish for up to a second, then reset every reader and measure their return."`
 	TLS       bool `json:"tls" name:"tls" help:"Use TLS."`
 	Tokens    bool `json:"tokens" help:"Give each socket a JWT of its own."`
 	AllCores  bool `json:"all_cores" help:"Let the server and the load share every core."`
@@ -87,6 +87,9 @@ func (m Mix) Check() error {
 		return fmt.Errorf("--topics must be at most %d", event.MaxTopics)
 	case max(m.PerSocket, m.Publishers) > m.Topics:
 		return fmt.Errorf("--topics-per-socket and --publishers must be at most --topics (%d)", m.Topics)
+	case m.Topics > m.Sockets*m.PerSocket:
+		return fmt.Errorf("every topic needs a reader to check it, so --topics (%d) must be at most --sockets times --topics-per-socket (%d)",
+			m.Topics, m.Sockets*m.PerSocket)
 	case m.Rate == 0 && m.InFlight < m.Batch:
 		return fmt.Errorf("--in-flight (%d) must be at least --batch (%d)", m.InFlight, m.Batch)
 	case m.Reconnect && m.Policy != ackproto.Latest:

@@ -73,7 +73,7 @@ func (Gateway) inspectRare(message []byte) (Meaning, error) {
 	field := func(name string) string { return gjson.GetBytes(message, name).Str }
 	switch ackproto.Op(field("op")) {
 	case ackproto.OpSubscribed:
-		return Meaning{Epoch: field("epoch")}, nil
+		return Meaning{Start: &Start{Topic: field("topic"), Epoch: field("epoch"), Policy: ackproto.Policy(field("policy"))}}, nil
 	case ackproto.OpSynced:
 		return Meaning{Confirmed: 1}, nil
 	case ackproto.OpGap:

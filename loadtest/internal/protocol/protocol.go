@@ -35,10 +35,17 @@ type Poster interface {
 
 // A Meaning is what a reader needs to know about a message.
 type Meaning struct {
-	Events    bool   // it may hold events
-	Reset     bool   // a new snapshot follows
-	Confirmed int    // this many subscriptions are now live
-	Epoch     string // a subscription starts in this epoch
+	Events    bool // it may hold events
+	Reset     bool // a new snapshot follows
+	Confirmed int  // this many subscriptions are now live
+	// Start is set where a subscription starts. Only the gateway sends it.
+	Start *Start
+}
+
+// A Start is what the gateway says of a topic as a subscription starts.
+type Start struct {
+	Topic, Epoch string
+	Policy       ackproto.Policy
 }
 
 // A Batch is the events of one publish request.

@@ -34,7 +34,7 @@ func (r *Report) figures() [][]string {
 	servers := slices.DeleteFunc(slices.Clone(target.Names), func(server string) bool {
 		return !slices.ContainsFunc(r.Rows, func(row *Row) bool { return row.cell(server) != nil })
 	})
-	lines := [][]string{slices.Concat([]string{"Workload", "Figure"}, servers, []string{"The gateway's is"})}
+	lines := [][]string{slices.Concat([]string{"Workload", "Figure"}, servers, []string{"Gateway's ratio"})}
 	for _, row := range r.Rows {
 		for _, figure := range row.Figures {
 			line := []string{row.Name, styles[figure].label}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/loadtest/internal/protocol"
 )
 
@@ -69,10 +70,17 @@ func Attach(address, prefix, token string, pid int) (*Server, error) {
 	if parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("the gateway's URL must start with http, https, ws or wss")
 	}
+	prefix = freshPrefix(prefix)
+	if err := ackproto.CheckTopic(prefix); err != nil {
+		return nil, fmt.Errorf("--prefix must start a topic's name: %w", err)
+	}
+	if pid != 0 && UsageOf(pid) == (Usage{}) {
+		return nil, fmt.Errorf("--pid must be a running process, on Linux: %d cannot be read", pid)
+	}
 	parsed.Path = strings.TrimSuffix(strings.TrimSuffix(parsed.Path, "/"), protocol.Gateway{}.Path())
 	return &Server{
 		Name: Gateway, Protocol: protocol.Gateway{}, URL: parsed, PID: pid,
-		TLS: &tls.Config{ServerName: parsed.Hostname()}, Prefix: freshPrefix(prefix), token: token,
+		TLS: &tls.Config{ServerName: parsed.Hostname()}, Prefix: prefix, token: strings.TrimSpace(token),
 	}, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -34,20 +35,20 @@ type Conn struct {
 	// Replies is sent at the end of each read. It belongs to the reader.
 	Replies Frames
 
-	tcp    *net.TCPConn
+	tcp    *socket
 	stream net.Conn // tcp, or TLS over it
 
-	unread    []byte // received, and not yet a whole frame
-	fragments []byte // the earlier frames of a fragmented message
+	unread    buffer // received, and not yet a whole frame
+	fragments buffer // the earlier frames of a fragmented message
+	scratch   []byte // for ReadOnce
 }
 
 // Dial opens the socket at an http or https URL. config applies to https.
 func Dial(ctx context.Context, address *url.URL, config *tls.Config) (*Conn, error) {
-	tcp, stream, err := DialStream(ctx, address, config)
+	c, err := connect(ctx, address, config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{tcp: tcp, stream: stream}
 	defer context.AfterFunc(ctx, c.Reset)()
 	if err := c.upgrade(address); err != nil {
 		c.Reset()
@@ -56,9 +57,17 @@ func Dial(ctx context.Context, address *url.URL, config *tls.Config) (*Conn, err
 	return c, nil
 }
 
-// DialStream opens the TCP connection to an http or https URL, and returns it
-// with the stream to speak HTTP on.
-func DialStream(ctx context.Context, address *url.URL, config *tls.Config) (*net.TCPConn, net.Conn, error) {
+// DialStream opens a stream to speak HTTP on, which is reset when ctx ends.
+func DialStream(ctx context.Context, address *url.URL, config *tls.Config) (io.ReadWriter, error) {
+	c, err := connect(ctx, address, config)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, c.Reset)
+	return c.stream, nil
+}
+
+func connect(ctx context.Context, address *url.URL, config *tls.Config) (*Conn, error) {
 	port := address.Port()
 	if port == "" {
 		port = address.Scheme
@@ -67,13 +76,14 @@ func DialStream(ctx context.Context, address *url.URL, config *tls.Config) (*net
 	dialer := net.Dialer{KeepAlive: -1}
 	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), port))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	tcp, _ := conn.(*net.TCPConn)
+	tcp := new(socket)
+	tcp.TCPConn, _ = conn.(*net.TCPConn)
 	if address.Scheme == "https" {
-		return tcp, tls.Client(tcp, config), nil
+		return &Conn{tcp: tcp, stream: tls.Client(tcp, config)}, nil
 	}
-	return tcp, tcp, nil
+	return &Conn{tcp: tcp, stream: tcp}, nil
 }
 
 func (c *Conn) upgrade(address *url.URL) error {
@@ -95,7 +105,7 @@ func (c *Conn) upgrade(address *url.URL) error {
 		return Refusal(response)
 	}
 	early, err := buffered.Peek(buffered.Buffered())
-	c.unread = append(c.unread, early...)
+	c.unread.add(early)
 	return err
 }
 
@@ -111,49 +121,33 @@ func (c *Conn) Send(frames *Frames) error {
 	if frames.Len() == 0 {
 		return nil
 	}
-	data := frames.encoded
-	frames.encoded = data[:0]
-	if c.stream == c.tcp {
-		return c.writeTCP(data)
-	}
-	_, err := c.stream.Write(data)
+	_, err := c.stream.Write(frames.encoded)
+	frames.encoded = frames.encoded[:0]
 	return err
 }
 
 // ReadOnce waits for data, and gives at most limit more bytes to r.
 func (c *Conn) ReadOnce(r Receiver, limit int) error {
-	c.unread = slices.Grow(c.unread, limit)
-	held := len(c.unread)
-	n, err := c.stream.Read(c.unread[held : held+limit])
+	// A borrowed block would be held for the whole wait.
+	c.scratch = slices.Grow(c.scratch[:0], limit)[:limit]
+	n, err := c.stream.Read(c.scratch)
 	if n == 0 {
 		return err
 	}
-	c.unread = c.unread[:held+n]
+	c.unread.add(c.scratch[:n])
+	defer c.unread.giveBack()
 	return c.dispatch(r)
 }
 
 // Serve gives r all that arrives, until r or the socket fails.
 func (c *Conn) Serve(r Receiver) error {
 	// Frames may have come with the answer to the handshake.
-	if len(c.unread) > 0 {
+	if len(c.unread.data) > 0 {
 		if err := c.dispatch(r); err != nil {
 			return err
 		}
 	}
-	if c.stream != c.tcp {
-		return c.serveStream(r)
-	}
-	return c.serveTCP(r)
-}
-
-// serveStream is Serve for TLS, and for systems without raw reads.
-func (c *Conn) serveStream(r Receiver) error {
-	const tlsRecord = 16 << 10
-	for {
-		if err := c.ReadOnce(r, tlsRecord); err != nil {
-			return err
-		}
-	}
+	return c.serve(r)
 }
 
 // SetReadDeadline makes Serve return os.ErrDeadlineExceeded at that time. Nothing

@@ -89,7 +89,7 @@ func frameSize(data []byte) (header int, payload uint64) {
 
 // dispatch gives r the whole frames in c.unread, keeps the rest and replies.
 func (c *Conn) dispatch(r Receiver) error {
-	rest := c.unread
+	rest := c.unread.data
 	var partial []byte
 	var failure error
 	for failure == nil {
@@ -114,9 +114,7 @@ func (c *Conn) dispatch(r Receiver) error {
 	if err := r.EndOfRead(partial); failure == nil {
 		failure = err
 	}
-	if len(rest) < len(c.unread) {
-		c.unread = c.unread[:copy(c.unread, rest)]
-	}
+	c.unread.keep(len(rest))
 	// A socket that cannot be written to may still hold events and a close
 	// frame, so the reads that follow are left to report its end.
 	_ = c.Send(&c.Replies)
@@ -128,11 +126,13 @@ func (c *Conn) takeFrame(r Receiver, head byte, payload []byte) error {
 	case finalBit | opText, finalBit | opBinary:
 		return r.Message(payload)
 	case opText, opBinary, opContinuation:
-		c.fragments = append(c.fragments, payload...)
+		c.fragments.add(payload)
 	case finalBit | opContinuation:
-		whole := c.fragments
-		c.fragments = nil
-		return r.Message(append(whole, payload...))
+		c.fragments.add(payload)
+		err := r.Message(c.fragments.data)
+		c.fragments.keep(0)
+		c.fragments.giveBack()
+		return err
 	case finalBit | opPing:
 		c.Replies.add(opPong, payload)
 	case finalBit | opPong:
