@@ -37,7 +37,7 @@ func serveTile(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "image/svg+xml")
 	w.Header().Set("Cache-Control", "max-age=600")
 	_, _ = io.WriteString(w, fmt.Sprintf(
-		`<svg xmlns="http://www.w3.org/2000/svg" width="256" height="256" viewBox="%f %f %f %[3]f">`+
+		`<svg xmlns="http://www.w3.org/2000/svg" width="384" height="384" viewBox="%f %f %f %[3]f">`+
 			`<rect x="%f" y="%f" width="200%%" height="200%%" fill="%s"/>%s</svg>`,
 		left, top, size, left-size/2, top-size/2, seaColor, islandSVG()))
 }

@@ -6,8 +6,8 @@ import { el, find } from "../pages/dom.js";
 const UPSTREAM = "demo/api/upstream";
 
 const POLICIES = {
-  latest: "Skip to the newest value of each key. For positions and prices, as on this map.",
   wait: "Hold the publisher until the reader catches up. For payments and jobs.",
+  latest: "Skip to the newest value of each key. For positions and prices, as on this map.",
   disconnect: "Cut the reader off, and let it resume from the log. For chat and notifications.",
 };
 
@@ -34,7 +34,7 @@ const guide = el(
   ),
   el("label", {}, toggle, "Break the upstream"),
   el("h2", {}, "When a reader is slow"),
-  el("p", {}, "Something has to give. Each topic says what:"),
+  el("p", {}, "Each topic chooses what gives way."),
   ...policies,
   el("a", { class: "button primary", href: new URL("demo/slow-reader", root).href }, "Compare the policies"),
 );

@@ -110,9 +110,10 @@ function addCard(policy, lane) {
     part(`dd.${name}`).classList.toggle("cost", worst[name] > threshold);
   };
   const render = () => {
-    lane.events.forEach(
-      (state, i) => squares[i].dataset.state !== state && (squares[i].dataset.state = state),
-    );
+    lane.events.forEach((state, i) => {
+      const shown = state === "held" && lane.held <= NOTICEABLE_DELAY ? "unsent" : state;
+      if (squares[i].dataset.state !== shown) squares[i].dataset.state = shown;
+    });
     show("held", formatAge, NOTICEABLE_DELAY);
     show("behind", formatAge, 4 * NOTICEABLE_DELAY);
     show("lost", formatCount, 0);

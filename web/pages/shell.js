@@ -55,7 +55,7 @@ export function showBanner(trouble) {
  * @param {string} reason
  */
 export function askToSignIn(label, reason) {
-  if (document.querySelector("dialog")) return;
+  document.querySelector("dialog")?.remove();
   // The field has no name, so no kind of submission can put it in a URL.
   const field = el("input", {
     id: "credential",
@@ -80,4 +80,5 @@ export function askToSignIn(label, reason) {
   };
   const dialog = document.body.appendChild(el("dialog", { class: "card" }, form));
   dialog.showModal();
+  return dialog;
 }

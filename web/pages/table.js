@@ -53,6 +53,7 @@ function renderRow(tr, columns, row) {
     const td = tr.cells[i] ?? tr.insertCell();
     const content = column.cell(row);
     td.className = column.class ?? "";
+    if (td.dataset.title !== column.title) td.dataset.title = column.title;
     setChildren(td, [typeof content === "string" ? new Text(content) : content]);
   });
 }

@@ -8,29 +8,38 @@ export class Trend {
   /** @type {number[]} */
   values = [];
 
+  #smoothing;
+  /** @type {number[]} */
+  #recent = [];
+
+  /** @param {number} smoothing How many readings each value is the mean of. */
+  constructor(smoothing = 1) {
+    this.#smoothing = smoothing;
+  }
+
   get last() {
     return this.values.at(-1) ?? 0;
   }
 
   /** @param {number} value */
   add(value) {
-    if (this.values.push(value) > SAMPLES) this.values.shift();
+    this.#recent = [...this.#recent, value].slice(-this.#smoothing);
+    const mean = this.#recent.reduce((sum, reading) => sum + reading) / this.#recent.length;
+    this.values = [...this.values, mean].slice(-SAMPLES);
   }
 
-  /** Draws the values against a baseline of zero, with the newest at the right edge. */
+  /** Draws the values against a baseline of zero, across the whole width however few they are. */
   sparkline() {
-    const { values } = this;
+    const values = this.values.length === 1 ? [this.last, this.last] : this.values;
     const highest = Math.max(...values) || 1;
-    const start = SAMPLES - values.length;
-    const line = values
-      .map((value, i) => `${start + i},${(10 - (9.5 * value) / highest).toFixed(2)}`)
-      .join(" ");
+    const width = Math.max(1, values.length - 1);
+    const line = values.map((value, i) => `${i},${(10 - (9.5 * value) / highest).toFixed(2)}`).join(" ");
     const chart = document.createElementNS(SVG, "svg");
     chart.setAttribute("class", "spark");
     chart.setAttribute("aria-hidden", "true");
-    chart.setAttribute("viewBox", `0 0 ${SAMPLES - 1} 10`);
+    chart.setAttribute("viewBox", `0 0 ${width} 10`);
     chart.setAttribute("preserveAspectRatio", "none");
-    const shapes = { polygon: `${start},10 ${line} ${SAMPLES - 1},10`, polyline: line };
+    const shapes = { polygon: `0,10 ${line} ${width},10`, polyline: line };
     for (const [shape, points] of Object.entries(shapes)) {
       chart.appendChild(document.createElementNS(SVG, shape)).setAttribute("points", points);
     }

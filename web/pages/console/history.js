@@ -4,6 +4,8 @@ import { Trend } from "./charts.js";
 
 const LISTED_TOPICS = 50;
 const MINUTE = 60_000;
+/** A feed that publishes once a second falls now twice and now not at all between two polls. */
+const RATE_POLLS = 5;
 
 /** Causes that mean the reader left, rather than that the gateway cut it off. */
 export const DEPARTURES = new Set(["client_closed", "remote_eof", "shutdown"]);
@@ -11,7 +13,7 @@ export const DEPARTURES = new Set(["client_closed", "remote_eof", "shutdown"]);
 /** Turns the gateway's counters into rates and trends. */
 export class History {
   connections = new Trend();
-  rate = new Trend();
+  rate = new Trend(RATE_POLLS);
   lag = new Trend();
   cuts = new Trend();
   /** @type {(Topic & {rate: Trend})[]} The busiest topics, by name. Only these keep a trend. */
@@ -77,7 +79,7 @@ export class History {
       )
       .slice(0, LISTED_TOPICS)
       .map(({ topic, rate }) => {
-        const trend = trends.get(topic.name) ?? new Trend();
+        const trend = trends.get(topic.name) ?? new Trend(RATE_POLLS);
         if (previous) trend.add(rate);
         return { ...topic, rate: trend };
       })

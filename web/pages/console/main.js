@@ -1,6 +1,6 @@
 // The console: polls the operators' routes, so that watching the gateway adds no socket to it.
 
-import { isDenial, request } from "../api.js";
+import { credential, isDenial, request } from "../api.js";
 import { find, setText } from "../dom.js";
 import { formatCount, formatDuration, formatRate } from "../format.js";
 import { askToSignIn, showBanner, startPage } from "../shell.js";
@@ -24,8 +24,15 @@ async function poll() {
     const detail = error instanceof Error ? error.message : String(error);
     trends.interrupt();
     if (isDenial(error)) {
-      setTrouble({ title: "The console needs the API key.", detail: "Reload the page to sign in." });
-      return askToSignIn("API key", "The console is for operators: enter the gateway's API key.");
+      const dialog = askToSignIn(
+        "API key",
+        credential
+          ? `That did not open the console: ${detail}`
+          : "The console is for the gateway's operators.",
+      );
+      dialog.onclose = () =>
+        setTrouble({ title: "The console needs the API key.", detail: "Reload the page to sign in." });
+      return;
     }
     setTrouble({ title: "Not live: the gateway does not answer.", detail });
   }

@@ -70,14 +70,14 @@ export function renderTopics(topics, total) {
       cell: (t) => el("span", { class: "muted" }, badge(t.policy), t.durable ? " durable" : ""),
     },
     {
-      title: "Events/s",
+      title: "Events a second",
       class: "number",
       cell: (t) => (t.rate.values.length ? formatRate(t.rate.last) : "–"),
     },
     { title: "", class: "chart", cell: (t) => t.rate.sparkline() },
     { title: "Subscribers", class: "number", cell: (t) => formatCount(t.subscribers) },
     { title: "Held publishers", class: "number", cell: (t) => flagged(formatCount(t.held), t.held > 0) },
-    { title: "Holds", class: "number", cell: holding },
+    { title: "Retains", class: "number", cell: holding },
     { title: "Size", class: "number", cell: (t) => formatBytes(t.retained_bytes) },
   ]);
 }
@@ -117,9 +117,9 @@ export function renderConnections({ total, connections }) {
       title: "Queue",
       class: "number",
       cell: ({ worst, queue_bytes }) =>
-        worst ? `${formatCount(worst.queued)} · ${formatBytes(queue_bytes)}` : "",
+        worst ? formatCount(worst.queued) + (queue_bytes ? ` · ${formatBytes(queue_bytes)}` : "") : "",
     },
-    { title: "", class: "number", cell: disconnect },
+    { title: "", class: "number action", cell: disconnect },
   ]);
 }
 
@@ -193,7 +193,11 @@ export function renderFeeds(feeds) {
       title: "Last success",
       cell: (f) => (f.last_success ? `${formatAge(now() - f.last_success)} ago` : "never"),
     },
-    { title: "Last error", class: "prose", cell: (f) => f.last_error || "–" },
+    {
+      title: "Last error",
+      class: "prose",
+      cell: (f) => el("span", { class: f.state === "live" ? "muted" : "" }, f.last_error || "–"),
+    },
   ]);
 }
 
@@ -212,7 +216,7 @@ export function renderConsumers(consumers) {
     { title: "Events behind", class: "number", cell: (c) => formatCount(c.lag) },
     {
       title: "",
-      class: "number",
+      class: "number action",
       cell: (c) => deleteButton("Delete", `Forget the position of ${c.name}?`, path(c)),
     },
   ]);

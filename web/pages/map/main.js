@@ -14,6 +14,8 @@ import { chooseTopic, showNoRecords } from "./topics.js";
 /** Text is refreshed on its own clock, so that its cost does not follow the rate of events. */
 const TEXT_INTERVAL = 250;
 const INFO_RETRY = 2000;
+/** A snapshot arrives in growing batches. Showing each would make the map jump, and slow the rest. */
+const SNAPSHOT_INTERVAL = 1000;
 
 const settings = await startPage("Map");
 const view = new MapView(settings, (key) => select(key));
@@ -34,6 +36,7 @@ const search = new Search(records, {
   },
 });
 let keysChanged = false;
+let shown = { at: performance.now(), markers: 0 };
 
 records.closed.catch((error) => isDenial(error) && askToSignIn("Token or API key", error.message));
 find("#record-close").onclick = () => select(undefined);
@@ -53,7 +56,7 @@ async function readPositionRule() {
 /** A gateway that has restarted may have another rule, so each subscription asks again. */
 async function topicStatusChanged() {
   renderText();
-  if (records.status.state !== "syncing") return;
+  if (records.status.state !== "syncing") return showMarkers();
   while (!(await readPositionRule()) && gateway.status.state === "open") {
     await new Promise((resolve) => setTimeout(resolve, INFO_RETRY));
   }
@@ -63,7 +66,6 @@ async function topicStatusChanged() {
 /** @param {import("../../client.js").Change} change */
 function apply({ changed, removed }) {
   const { layer } = view;
-  const placedBefore = layer.markers.size;
   const time = performance.now();
   for (const key of [...changed, ...removed]) {
     const record = records.get(key);
@@ -73,8 +75,15 @@ function apply({ changed, removed }) {
     table.list(key, !fix && records.has(key));
   }
   keysChanged = true;
+  showMarkers();
+}
+
+function showMarkers() {
+  const next = { at: performance.now(), markers: view.layer.markers.size };
+  if (records.status.state === "syncing" && next.at - shown.at < SNAPSHOT_INTERVAL) return;
   // Refit while the topic is filling up, but not for the odd vehicle that joins later.
-  if (layer.markers.size > placedBefore * 1.02) view.keepFitted();
+  if (next.markers > shown.markers * 1.02) view.keepFitted();
+  shown = next;
   view.redraw();
 }
 

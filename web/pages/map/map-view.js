@@ -23,6 +23,7 @@ export class MapView {
   #groundStale = true;
   /** Until the user moves the camera, it is refitted when the window changes or records arrive. */
   #fitted = true;
+  #aimed = false;
 
   /**
    * @param {import("../shell.js").Settings} settings
@@ -57,6 +58,7 @@ export class MapView {
   /** Shows every marker, unless the user has chosen a view. */
   keepFitted() {
     if (this.#fitted) this.#camera.fit(this.layer.markers.values());
+    this.#aimed ||= this.layer.markers.size > 0;
     this.#redrawAll();
   }
 
@@ -84,6 +86,7 @@ export class MapView {
   #steer(move) {
     move();
     this.#fitted = false;
+    this.#aimed = true;
     this.#redrawAll();
   }
 
@@ -122,7 +125,8 @@ export class MapView {
     pen.scale(devicePixelRatio, devicePixelRatio);
     drawGraticule(pen, this.#camera, this.#theme);
     pen.resetTransform();
-    this.#tiles?.draw(pen, this.#camera, this.#theme);
+    // Tiles of the whole world would be thrown away as soon as there are markers to fit.
+    if (this.#aimed) this.#tiles?.draw(pen, this.#camera, this.#theme);
     const { text, pixels } = scaleBar(this.#camera);
     setText(find("#scale"), text);
     find("#scale").style.width = `${pixels}px`;

@@ -12,8 +12,8 @@ const DIMMED = 0.18;
 const OVERSCAN = 40;
 const TAP_RADIUS = 18;
 
-/** @param {number} inView */
-const markerSize = (inView) => (inView > 5000 ? 9 : inView > CROWD ? 12 : 17);
+/** @param {number} room Square CSS pixels of the view for each marker in it. */
+const markerSize = (room) => (room < 180 ? 9 : room < 1200 ? 12 : 17);
 
 /** The markers, their trails and the selection. */
 export class MarkerLayer {
@@ -79,7 +79,8 @@ export class MarkerLayer {
    */
   draw(time, theme) {
     const moving = this.#advance(time);
-    const size = markerSize(this.#inView.length) * devicePixelRatio;
+    const room = (this.#camera.width * this.#camera.height) / this.#inView.length;
+    const size = markerSize(room) * devicePixelRatio;
     if (this.#sprites?.size !== size || this.#sprites.theme !== theme) {
       this.#sprites = new Sprites(size, theme);
     }

@@ -119,7 +119,13 @@ export class UnplacedTable {
         cell: ({ key }) => formatAge(now() - (this.#records.updatedAt(key) ?? 0)),
       },
     ];
-    for (const path of paths) columns.push({ title: path, cell: ({ values }) => values.get(path) ?? "" });
+    for (const path of paths) {
+      /** @param {(typeof rows)[number]} row */
+      const cell = ({ values }) => values.get(path) ?? "";
+      if (rows.every((row) => cell(row) === row.key)) continue;
+      const numeric = rows.every((row) => Number.isFinite(Number(cell(row))));
+      columns.push({ title: path, class: numeric ? "number" : "", cell });
+    }
     renderTable(find("#records", HTMLTableElement), columns, rows, (row) => row.key);
   }
 }

@@ -4,13 +4,15 @@ import { clamp } from "./camera.js";
 /** @import { Theme } from "./theme.js" */
 
 const DEEPEST_LEVEL = 19;
-const CACHED_TILES = 400;
+const SPARE_TILES = 64;
+
+/** @typedef {{image: HTMLImageElement, bitmap?: ImageBitmap, theme?: Theme}} Tile */
 
 /** Street tiles from a URL template. A tile that is missing leaves what is beneath it showing. */
 export class Tiles {
   #template;
   #onLoad;
-  /** @type {Map<string, HTMLImageElement>} Least recently drawn first. */
+  /** @type {Map<string, Tile>} Least recently drawn first. */
   #cache = new Map();
 
   /**
@@ -34,15 +36,18 @@ export class Tiles {
     const edge = (tile, origin) => Math.round((tile / across - origin) * scale * devicePixelRatio);
     /** @param {number} position */
     const tileAt = (position) => clamp(Math.floor(position * across), 0, across - 1);
+    let inView = 0;
     for (let y = tileAt(top); y <= tileAt(top + height / scale); y++) {
       for (let x = tileAt(left); x <= tileAt(left + width / scale); x++) {
         const [dx, dy] = [edge(x, left), edge(y, top)];
         /** @type {Box} */
         const box = [dx, dy, edge(x + 1, left) - dx, edge(y + 1, top) - dy];
         this.#request(z, x, y);
-        if (this.#drawBest(pen, z, x, y, box) && theme.dark) darken(pen, box, theme);
+        this.#drawBest(pen, z, x, y, box, theme);
+        inView++;
       }
     }
+    for (const name of [...this.#cache.keys()].slice(0, -inView - SPARE_TILES)) this.#cache.delete(name);
   }
 
   /**
@@ -53,17 +58,18 @@ export class Tiles {
    * @param {number} x
    * @param {number} y
    * @param {Box} box
+   * @param {Theme} theme
    */
-  #drawBest(pen, z, x, y, box) {
+  #drawBest(pen, z, x, y, box, theme) {
     for (let up = 0; up <= z; up++) {
-      const image = this.#cache.get(`${z - up}/${x >> up}/${y >> up}`);
-      if (!image?.complete || !image.naturalWidth) continue;
+      const tile = this.#cache.get(`${z - up}/${x >> up}/${y >> up}`);
+      if (!tile?.image.complete || !tile.image.naturalWidth) continue;
+      if (!tile.bitmap || tile.theme !== theme) tile.bitmap = render(tile.image, theme);
+      tile.theme = theme;
       const parts = 2 ** up;
-      const size = image.naturalWidth / parts;
-      pen.drawImage(image, (x % parts) * size, (y % parts) * size, size, size, ...box);
-      return true;
+      const size = tile.bitmap.width / parts;
+      return pen.drawImage(tile.bitmap, (x % parts) * size, (y % parts) * size, size, size, ...box);
     }
-    return false;
   }
 
   /**
@@ -73,36 +79,45 @@ export class Tiles {
    */
   #request(z, x, y) {
     const name = `${z}/${x}/${y}`;
-    let image = this.#cache.get(name);
-    if (!image) {
+    let tile = this.#cache.get(name);
+    if (!tile) {
       /** @type {Record<string, string | number>} */
       const values = { z, x, y, s: "abc"[(x + y) % 3], r: devicePixelRatio > 1 ? "@2x" : "" };
-      image = new Image();
-      image.onload = this.#onLoad;
-      image.src = this.#template.replace(/\{([zxysr])\}/g, (_, letter) => String(values[letter]));
+      tile = { image: new Image() };
+      tile.image.onload = this.#onLoad;
+      tile.image.src = this.#template.replace(/\{([zxysr])\}/g, (_, letter) => String(values[letter]));
     }
     this.#cache.delete(name);
-    this.#cache.set(name, image);
-    const [oldest] = this.#cache.keys();
-    if (this.#cache.size > CACHED_TILES) this.#cache.delete(oldest);
+    this.#cache.set(name, tile);
   }
 }
 
 /** @typedef {[x: number, y: number, width: number, height: number]} Box */
 
 /**
- * Dims a tile for the dark scheme: inverted, then given the ground's hue.
+ * Renders a tile once, since a vector image is slow to draw. For the dark scheme its lightness is
+ * inverted, its hues are kept, and its black is raised to the ground's colour.
  *
- * @param {CanvasRenderingContext2D} pen
- * @param {Box} box
+ * @param {HTMLImageElement} image
  * @param {Theme} theme
  */
-function darken(pen, box, theme) {
-  pen.globalCompositeOperation = "difference";
-  pen.fillStyle = "#fff";
-  pen.fillRect(...box);
-  pen.globalCompositeOperation = "color";
-  pen.fillStyle = theme.ground;
-  pen.fillRect(...box);
-  pen.globalCompositeOperation = "source-over";
+function render(image, theme) {
+  const { naturalWidth: size } = image;
+  const canvas = new OffscreenCanvas(size, size);
+  const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.drawImage(image, 0, 0, size, size);
+  const light = canvas.transferToImageBitmap();
+  if (!theme.dark) return light;
+  /** @type {(mode: GlobalCompositeOperation, color?: string) => void} */
+  const lay = (mode, color) => {
+    pen.globalCompositeOperation = mode;
+    if (!color) return pen.drawImage(light, 0, 0);
+    pen.fillStyle = color;
+    pen.fillRect(0, 0, size, size);
+  };
+  lay("source-over");
+  lay("difference", "#fff");
+  lay("color");
+  lay("screen", theme.ground);
+  return canvas.transferToImageBitmap();
 }

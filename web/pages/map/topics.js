@@ -53,8 +53,8 @@ async function firstTopic() {
       const [first] = await suggestTopics();
       if (first) return first;
       showEmpty(
-        "No latest topic yet",
-        "The map shows topics whose policy is latest. Give the gateway a feed to poll:",
+        "Nothing to show yet",
+        "The map shows a topic with the policy “latest”. Give the gateway a feed to poll:",
         el("code", {}, "gateway serve --feed URL"),
       );
     } catch (error) {
