@@ -72,6 +72,7 @@ func TestErrorsNameTheirLine(t *testing.T) {
 		"listen: 8080":              "line 1: listen must be HOST:PORT",
 		"drain: 1s\ndrain: 2s":      "line 2: drain is already set on line 1",
 		"drain: 1s\n---\ndrain: 2s": "line 3: a second document",
+		"drain:\u00a01s\ntiles:":    "line 2: this line or the one before holds a no-break space",
 		"- a":                       "line 1: expected settings",
 		"topics:\n\t- match: a":     "line 2: indent with spaces",
 		"drain: 1s\nlimits:\n  keys: 1\n  topics: 1\n deletes: 1\ntiles:": "line 5: did not find expected key",

@@ -30,16 +30,14 @@ func readDocuments(data []byte) (roots []*yaml.Node, err error) {
 // syntaxFault puts an error of readDocuments on the first line by which it
 // shows. The library gives no line for some, and the enclosing block's for others.
 func syntaxFault(data []byte, err error) error {
-	var ends []int
-	end := 0
-	for line := range bytes.Lines(data) {
-		end += len(line)
-		ends = append(ends, end)
-	}
-	index := sort.Search(len(ends), func(i int) bool {
-		_, earlier := readDocuments(data[:ends[i]])
+	lines := bytes.SplitAfter(data, []byte("\n"))
+	index := sort.Search(len(lines)-1, func(i int) bool {
+		_, earlier := readDocuments(bytes.Join(lines[:i+1], nil))
 		return earlier != nil && earlier.Error() == err.Error()
 	})
+	if bytes.Contains(bytes.Join(lines[max(index-1, 0):index+1], nil), []byte("\u00a0")) {
+		return &lineError{index + 1, "this line or the one before holds a no-break space, as text from a web page does: type a plain one"}
+	}
 	return &lineError{index + 1, explain(err)}
 }
 
