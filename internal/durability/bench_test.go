@@ -3,9 +3,12 @@
 package durability
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -75,6 +78,29 @@ func overSocket(b *testing.B, g *gateway, request func(n int) client.Request) se
 	}
 }
 
+// overHTTP does without http.Client, which costs more than the gateway does.
+func overHTTP(b *testing.B, g *gateway) sender {
+	address, body := strings.TrimPrefix(g.url, "http://"), fmt.Sprintf(`{"data":%s}`, event.Data)
+	conn, err := net.Dial("tcp", address)
+	must(b, err)
+	b.Cleanup(func() { conn.Close() })
+	request := fmt.Appendf(nil, "POST /v1/topics/%s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", topic, address, len(body), body)
+	replies := bufio.NewReader(conn)
+	return func(int) error {
+		if _, err := conn.Write(request); err != nil {
+			return err
+		}
+		reply, err := http.ReadResponse(replies, nil)
+		if err != nil {
+			return err
+		}
+		if reply.StatusCode != http.StatusOK {
+			return errors.New(reply.Status)
+		}
+		return reply.Body.Close()
+	}
+}
+
 func plain(name string, events int) func(int) client.Request {
 	request := client.Request{Topic: name, Events: slices.Repeat([]ackproto.Event{event}, events)}
 	return func(int) client.Request { return request }
@@ -108,14 +134,11 @@ func bareNATS(b *testing.B) func(*testing.B, int) sender {
 
 func BenchmarkPublish(b *testing.B) {
 	g, bare := newGateway(b, durable, "--data-dir", b.TempDir()).start(), bareNATS(b)
-	body := fmt.Appendf(nil, `{"data":%s}`, event.Data)
 	for _, count := range []int{1, 64} {
 		measure(b, fmt.Sprint(count, "/nats"), count, 1, bare)
 		measure(b, fmt.Sprint(count, "/socket"), count, 1, func(b *testing.B, _ int) sender { return overSocket(b, g, plain(topic, 1)) })
 		measure(b, fmt.Sprint(count, "/socket-with-keys"), count, 1, func(b *testing.B, _ int) sender { return overSocket(b, g, keyed) })
-		measure(b, fmt.Sprint(count, "/http"), count, 1, func(b *testing.B, _ int) sender {
-			return func(int) error { return call(b.Context(), http.MethodPost, g.url+"/v1/topics/"+topic, "", body, nil) }
-		})
+		measure(b, fmt.Sprint(count, "/http"), count, 1, func(b *testing.B, _ int) sender { return overHTTP(b, g) })
 	}
 }
 

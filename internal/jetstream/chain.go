@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 // A chain is a run of messages each of which names the one before. Its subjects
@@ -50,12 +52,13 @@ func (c chain) next(ctx context.Context, seq uint64) (part, error) {
 // walk visits the messages from seq on and up to through, which must exist. The
 // first may lie after a hole; a later hole is errHole.
 func (c chain) walk(ctx context.Context, seq, through uint64, batchBytes int, visit func(part) error) error {
-	var previous uint64
-	finished := seq > through
-	if finished {
+	if seq > through {
 		return nil
 	}
-	err := c.stream.scan(ctx, c.filter(), seq, batchBytes, func(m message) error {
+	var previous uint64
+	var finished bool
+	following := func(m message) []message { return c.following(ctx, m, batchBytes) }
+	err := c.stream.scan(ctx, c.filter(), seq, following, func(m message) error {
 		p, err := decodePart(m)
 		if err != nil {
 			return err
@@ -73,6 +76,31 @@ func (c chain) walk(ctx context.Context, seq, through uint64, batchBytes int, vi
 		return errHole
 	}
 	return err
+}
+
+// smallMessage is the size below which NATS's headers cost more than the payload.
+const smallMessage = 16 << 10
+
+// following returns some of the messages after m in its segment. Small ones come
+// without headers, and each learns its seq from the one after it.
+func (c chain) following(ctx context.Context, m message, maxBytes int) (messages []message) {
+	last, err := decodePart(m)
+	if err != nil || len(m.data) >= smallMessage {
+		return c.stream.batch(ctx, m.subject, m.seq+1, maxBytes)
+	}
+	c.stream.fetch(ctx, getRequest{Seq: m.seq + 1, NextFor: m.subject, MaxBytes: maxBytes, NoHeaders: true}, func(reply *nats.Msg) bool {
+		next := message{subject: m.subject, data: reply.Data}
+		p, err := decodePart(next)
+		if err != nil || p.epoch != last.epoch || p.index != last.index+1 {
+			return false
+		}
+		if n := len(messages); n > 0 {
+			messages[n-1].seq = p.prev
+		}
+		messages, last = append(messages, next), p
+		return true
+	})
+	return messages[:max(len(messages)-1, 0)]
 }
 
 // records is walk for whole records.
@@ -111,7 +139,7 @@ func (c chain) seek(ctx context.Context, last link, wanted func(link) bool) (lin
 // whole or not at all. After errMoved or errFull it will never count.
 func (c chain) write(ctx context.Context, base link, record part, stored func(part)) error {
 	size := int(c.stream.conn.MaxPayload()) - maxLinkSize
-	prev, start := base.seq, uint64(0)
+	before, start := base, uint64(0)
 	for rest, more := record.body, true; more; {
 		p := part{record.link, rest}
 		if more = len(rest) > size; more {
@@ -119,13 +147,13 @@ func (c chain) write(ctx context.Context, base link, record part, stored func(pa
 			p.flags |= flagMore
 			p.epoch, p.segment, rest = record.epoch, record.segment, rest[size:]
 		}
-		p.prev, p.start = prev, start
+		p.index, p.prev, p.start = before.index+1, before.seq, start
 		var err error
 		if p.seq, err = c.put(ctx, p); err != nil {
 			return err
 		}
 		stored(p)
-		prev, start = p.seq, p.first()
+		before, start = p.link, p.first()
 	}
 	return nil
 }

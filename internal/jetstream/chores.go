@@ -106,7 +106,7 @@ func (l *topicLog) needed(ctx context.Context) (uint64, error) {
 		return math.MaxUint64, nil
 	}
 	needed := l.follower.Needed()
-	err := l.store.state.scan(ctx, l.store.subject("state.pin", l.topic), 1, scanBytes, func(m message) error {
+	err := l.store.state.each(ctx, l.store.subject("state.pin", l.topic), 1, func(m message) error {
 		d := decoder{rest: m.data}
 		needed = min(needed, d.number())
 		return d.err

@@ -192,7 +192,7 @@ type ConsumerStatus struct {
 // Consumers lists the named consumers of all nodes, sorted.
 func (s *Store) Consumers(ctx context.Context) ([]ConsumerStatus, error) {
 	records, topics := map[string]consumerRecord{}, map[string]bool{}
-	err := s.consumers.stream.each(ctx, s.namespace+".consumer.>", func(m message) error {
+	err := s.consumers.stream.each(ctx, s.namespace+".consumer.>", 1, func(m message) error {
 		var record consumerRecord
 		err := json.Unmarshal(m.data, &record)
 		records[m.subject], topics[record.Topic] = record, true

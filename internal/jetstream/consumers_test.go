@@ -11,7 +11,7 @@ import (
 
 type claimant struct {
 	hub.Consumer
-	t        *testing.T
+	t        testing.TB
 	replaced chan struct{}
 }
 

@@ -184,7 +184,7 @@ func (r *receipts) refreshLocked(ctx context.Context, tip link) error {
 // loadFilesLocked indexes the files that are new, whichever node wrote them.
 func (r *receipts) loadFilesLocked(ctx context.Context) error {
 	before := r.filedThrough
-	err := r.log.store.state.scan(ctx, r.subject(), r.lastFile+1, 4*scanBytes, func(m message) error {
+	err := r.log.store.state.each(ctx, r.subject(), r.lastFile+1, func(m message) error {
 		file, err := decodeKeyFile(m.data)
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ type link struct {
 	flags   uint64
 	epoch   uint64
 	writer  uint64 // a node's id, and its count of attempts
+	index   uint64 // one more than that of the message before
 	prev    uint64 // seq of the message before
 	start   uint64 // seq of the record's first message, if this is a later one
 	segment uint64 // the last token of the subject; segments are removed whole
@@ -58,7 +59,7 @@ func (l link) successor(writer uint64) link {
 }
 
 func (l link) append(dst []byte) []byte {
-	return appendNumbers(dst, l.flags, l.epoch, l.writer, l.prev, l.start, l.segment, l.head, l.bytes, uint64(l.ts), l.keyedAt)
+	return appendNumbers(dst, l.flags, l.epoch, l.writer, l.index, l.prev, l.start, l.segment, l.head, l.bytes, uint64(l.ts), l.keyedAt)
 }
 
 // A part is one message of a chain, or all the messages of a record joined.
@@ -70,8 +71,8 @@ type part struct {
 func decodePart(m message) (part, error) {
 	d := decoder{rest: m.data}
 	l := link{
-		seq: m.seq, flags: d.number(), epoch: d.number(), writer: d.number(), prev: d.number(), start: d.number(),
-		segment: d.number(), head: d.number(), bytes: d.number(), ts: int64(d.number()), keyedAt: d.number(),
+		seq: m.seq, flags: d.number(), epoch: d.number(), writer: d.number(), index: d.number(), prev: d.number(),
+		start: d.number(), segment: d.number(), head: d.number(), bytes: d.number(), ts: int64(d.number()), keyedAt: d.number(),
 	}
 	return part{l, d.rest}, d.err
 }

@@ -20,17 +20,14 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 )
 
-func TestMain(m *testing.M) {
-	// NATS lets some of its goroutines finish after a shutdown.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/nats-io/nats-server/v2/server.(*Server).startGoRoutine.func1"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
 	durableLog   = hub.Rule{Match: "*", Policy: ackproto.Wait, Durable: true}
 	durableState = hub.Rule{Match: "*", Policy: ackproto.Latest, Durable: true}
 )
 
-func openStore(t *testing.T, config Config, rules ...hub.Rule) *Store {
+func openStore(t testing.TB, config Config, rules ...hub.Rule) *Store {
 	t.Helper()
 	s, err := Open(config, rules, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	if err != nil {
@@ -43,7 +40,7 @@ func openStore(t *testing.T, config Config, rules ...hub.Rule) *Store {
 // A witness is an open topic, and the follower that checks what it is given.
 type witness struct {
 	*topicLog
-	t *testing.T
+	t testing.TB
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -54,7 +51,7 @@ type witness struct {
 	needs   uint64
 }
 
-func open(t *testing.T, s *Store, topic string) *witness {
+func open(t testing.TB, s *Store, topic string) *witness {
 	t.Helper()
 	rule, _ := s.ruleOf(topic)
 	w := &witness{t: t, changed: make(chan struct{}, 1), needs: math.MaxUint64}
@@ -253,7 +250,7 @@ func storedBytes(t *testing.T, s *Store) uint64 {
 	return info.State.Bytes
 }
 
-func want[T comparable](t *testing.T, what string, got, wanted T) {
+func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
 	if got != wanted {
 		t.Fatalf("%s: got %+v, want %+v", what, got, wanted)

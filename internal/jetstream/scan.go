@@ -5,80 +5,80 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const maxBatchMessages = 4000
-
-// batch returns some of a subject's messages from seq on, without a hole. Any
-// fault just makes it shorter.
-func (s stream) batch(ctx context.Context, subject string, seq uint64, maxBytes int) (messages []message) {
-	if s.batches.Acquire(ctx, 1) != nil {
-		return nil
-	}
-	defer s.batches.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
-	request := s.apiMessage("DIRECT.GET", getRequest{Seq: seq, NextFor: subject, Batch: maxBatchMessages, MaxBytes: maxBytes})
-	request.Reply = s.conn.NewInbox()
-	replies, err := s.conn.SubscribeSync(request.Reply)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = replies.Unsubscribe() }() // it fails only when the connection is closed
-	if s.conn.PublishMsg(request) != nil {
-		return nil
-	}
-	for previous := uint64(0); ; {
-		reply, err := replies.NextMsgWithContext(ctx)
-		if err != nil || reply.Header.Get(statusHeader) != "" || reply.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
-			return messages
-		}
-		m, err := copyOf(reply)
-		if err != nil {
-			return messages
-		}
-		messages, previous = append(messages, m), m.seq
-	}
-}
+const (
+	maxBatchMessages = 4000
+	// scanBytes is how much a scan fetches at a time, unless it needs less.
+	scanBytes = 1 << 20
+)
 
 // errStop ends a scan early, and is not returned by it.
 var errStop = errors.New("stop")
 
-// scanBytes is how much a scan fetches at a time, unless it needs less.
-const scanBytes = 1 << 20
-
-// scan visits the messages that match, from seq on, until there are no more. Each
-// subject must end before the next begins.
-func (s stream) scan(ctx context.Context, filter string, seq uint64, batchBytes int, visit func(message) error) error {
-	return s.scanBy(ctx, filter, seq, batchBytes, func(m message) string { return m.subject }, visit)
+// each visits all the messages that match, from seq on.
+func (s stream) each(ctx context.Context, filter string, seq uint64, visit func(message) error) error {
+	return s.scan(ctx, filter, seq, func(after message) []message { return s.batch(ctx, filter, after.seq+1, scanBytes) }, visit)
 }
 
-// each visits all the messages that match, however their subjects interleave.
-func (s stream) each(ctx context.Context, filter string, visit func(message) error) error {
-	return s.scanBy(ctx, filter, 1, scanBytes, func(message) string { return filter }, visit)
-}
-
-func (s stream) scanBy(ctx context.Context, filter string, seq uint64, batchBytes int, batchAfter func(message) string, visit func(message) error) error {
-	var fetched []message
-	var subject string
+// scan is each with a choice of how to fetch what follows a message. That may
+// return too little, but must leave nothing out.
+func (s stream) scan(ctx context.Context, filter string, seq uint64, following func(message) []message, visit func(message) error) error {
 	for {
-		if len(fetched) == 0 && subject != "" {
-			fetched = s.batch(ctx, subject, seq, batchBytes)
-		}
-		if len(fetched) == 0 {
-			m, err := s.next(ctx, filter, seq)
-			if err != nil || m.seq == 0 {
-				return err
-			}
-			fetched = append(fetched, m)
-		}
-		m := fetched[0]
-		fetched, subject, seq = fetched[1:], batchAfter(m), m.seq+1
-		if err := visit(m); errors.Is(err, errStop) {
-			return nil
-		} else if err != nil {
+		m, err := s.next(ctx, filter, seq)
+		if err != nil || m.seq == 0 {
 			return err
+		}
+		for fetched := []message{m}; len(fetched) > 0; fetched = following(m) {
+			for _, m = range fetched {
+				if err := visit(m); errors.Is(err, errStop) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+			}
+		}
+		seq = m.seq + 1
+	}
+}
+
+// batch returns some of the messages that match from seq on, without a hole.
+// Any fault just makes it shorter.
+func (s stream) batch(ctx context.Context, filter string, seq uint64, maxBytes int) (messages []message) {
+	var previous uint64
+	s.fetch(ctx, getRequest{Seq: seq, NextFor: filter, MaxBytes: maxBytes}, func(reply *nats.Msg) bool {
+		m, err := copyOf(reply)
+		if err != nil || reply.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
+			return false
+		}
+		messages, previous = append(messages, m), m.seq
+		return true
+	})
+	return messages
+}
+
+// fetch asks any replica for a batch, and passes on its replies while take agrees.
+func (s stream) fetch(ctx context.Context, what getRequest, take func(*nats.Msg) bool) {
+	if s.batches.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer s.batches.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	what.Batch = maxBatchMessages
+	request := s.apiMessage("DIRECT.GET", what)
+	request.Reply = s.conn.NewInbox()
+	replies, err := s.conn.SubscribeSync(request.Reply)
+	if err != nil {
+		return
+	}
+	defer func() { _ = replies.Unsubscribe() }() // it fails only when the connection is closed
+	for err = s.conn.PublishMsg(request); err == nil; {
+		var reply *nats.Msg
+		if reply, err = replies.NextMsgWithContext(ctx); err == nil && (reply.Header.Get(statusHeader) != "" || !take(reply)) {
+			return
 		}
 	}
 }
