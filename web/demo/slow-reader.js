@@ -1,8 +1,9 @@
 // The slow reader page: one stream through each policy, side by side.
 
+import { isDenial } from "../pages/api.js";
 import { el, find, setText } from "../pages/dom.js";
 import { formatAge, formatCount, plural } from "../pages/format.js";
-import { showBanner, startPage } from "../pages/shell.js";
+import { askToSignIn, showBanner, startPage } from "../pages/shell.js";
 import { Lane } from "./lane.js";
 
 const EVENTS = 200;
@@ -75,6 +76,10 @@ function run() {
     for (const render of renderers) render();
     const trouble = lanes.find((lane) => lane.trouble)?.trouble;
     showBanner(trouble && { title: "The run was interrupted.", detail: trouble.message });
+    if (isDenial(trouble)) {
+      stopRun();
+      askToSignIn("API key", "This demo was started with GATEWAY_API_KEY set.");
+    }
   }, RENDER_INTERVAL);
   stopRun = () => {
     clearInterval(source);

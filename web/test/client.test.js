@@ -132,6 +132,38 @@ test("a refreshed token keeps the socket, and ends the subscriptions that it doe
   assert.deepEqual(states, ["open"]);
 });
 
+test("an expired token ends the connection, unless the supplier has a new one", async (t) => {
+  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
+  const brief = gateway.token("--subscribe", "*", "--ttl", "6s");
+  let token = brief;
+  const renewing = open(t, gateway, {
+    token: () => token,
+    onStatus: ({ error }) => error?.code === "token_expired" && (token = SECRETS.GATEWAY_API_KEY),
+  });
+  const map = renewing.latest("latest");
+  await Promise.all(
+    [brief, () => brief].map((token) =>
+      assert.rejects(open(t, gateway, { token }).latest("latest").closed, { code: "token_expired" }),
+    ),
+  );
+  await eventually(() => assert.notEqual(token, brief));
+  await gateway.publish("latest", { key: "a", data: 1 });
+  await eventually(() => assert.equal(map.get("a"), 1));
+});
+
+test("a durable stream goes on across a crash of the gateway, with no gap or repeat", async (t) => {
+  const gateway = await startGateway(t, { config: byName({ durable: true }) });
+  const seen = [];
+  await live(open(t, gateway).stream("wait", { onEvent: (e) => seen.push(e.data), onGap: assert.fail }));
+  for (const data of numbers(3)) {
+    await gateway.publish("wait", { data });
+    await gateway.kill();
+    await gateway.start();
+  }
+  await gateway.publish("wait", { data: 4 });
+  await eventually(() => assert.deepEqual(seen, numbers(4)));
+});
+
 test("a wrong token is final", async (t) => {
   const gateway = await startGateway(t, { config: byName(), env: SECRETS });
   const client = open(t, gateway, { token: "wrong" });

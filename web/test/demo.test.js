@@ -5,7 +5,7 @@ import { readFile } from "node:fs/promises";
 import { extname, join } from "node:path";
 import { test } from "node:test";
 import { inBrowser, openPage, shows } from "./support/browser.js";
-import { checkout, eventually, serve, startGateway } from "./support/gateway.js";
+import { checkout, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
 
 const startDemo = (t) => startGateway(t, { args: ["demo"] });
 
@@ -32,11 +32,15 @@ test("the slow reader page shows each policy's price, and no other", inBrowser, 
   await page.locator("[data-policy=latest] [data-state=lost]").first().waitFor();
 });
 
-test("serve has no demo routes", async (t) => {
-  const gateway = await startGateway(t, {});
-  for (const path of ["slow-reader", "guide.js", "api/upstream", "api/tiles/0/0/0"]) {
-    assert.equal((await fetch(`${gateway.url}/demo/${path}`)).status, 404, path);
-  }
+test("a demo that is started with an API key asks for it", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { args: ["demo"], env: SECRETS });
+  const page = await openPage(t, `${gateway.url}/demo/slow-reader`);
+  await page.fill("#credential", SECRETS.GATEWAY_API_KEY);
+  await page.press("#credential", "Enter");
+  await page.locator(".lane [data-state=read]").first().waitFor();
+  await page.goto(gateway.url);
+  await page.getByLabel("Break the upstream").check();
+  await shows(page, "#state", "Feed silent");
 });
 
 /** Opens an example from an origin of its own, with the demo's address in place of the usual one. */

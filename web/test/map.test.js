@@ -99,6 +99,27 @@ test("mouse and keyboard pan, zoom, fit and select", inBrowser, async (t) => {
   await page.locator("#record").waitFor({ state: "hidden" });
 });
 
+test("a crowd is drawn where single markers would be, and a search dims the rest", inBrowser, async (t) => {
+  const { gateway, page, x, y } = await mapOfOne(t);
+  const crowd = Array.from({ length: 1500 }, (_, key) => ({ key, data: { lat: 48.2, lon: 16.37 } }));
+  await gateway.publish("latest", crowd);
+  await shows(page, "#count", "1,501");
+  await page.focus("#markers");
+  await page.keyboard.press("ArrowLeft");
+  await drawnAt(page, x + 80, y);
+  const opacity = () =>
+    page.$eval(
+      "#markers",
+      (canvas) =>
+        canvas.getContext("2d").getImageData(canvas.width / 2 + 80, canvas.height / 2, 1, 1).data[3],
+    );
+  assert.equal(await opacity(), 255);
+  await page.fill("#search", "no such key");
+  await eventually(async () => assert.equal(await opacity(), Math.floor(0.18 * 255)));
+  await page.fill("#search", "tram");
+  await eventually(async () => assert.equal(await opacity(), 255));
+});
+
 test("touch pans, pinches and selects", inBrowser, async (t) => {
   const { page, x, y } = await mapOfOne(t, { hasTouch: true, viewport: { width: 390, height: 800 } });
   const session = await page.context().newCDPSession(page);

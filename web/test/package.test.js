@@ -4,9 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
-
-const checkout = fileURLToPath(new URL("../..", import.meta.url));
+import { byName, checkout, startGateway } from "./support/gateway.js";
 
 const program = `
 import { connect, type LiveMap, type Position } from "spillway-client";
@@ -18,17 +16,27 @@ export const at: Position | undefined = gateway.stream("t", { onEvent() {}, onGa
 gateway.stream("t", { onEvent() {} });
 `;
 
-test("the packed client installs, loads and carries its types", (t) => {
+const script = `
+import { connect } from "spillway-client";
+const gateway = connect(process.argv[2]);
+await gateway.publish("latest", { key: "bus", data: 7 });
+const fleet = gateway.latest("latest", { onChange: () => gateway.close() });
+await fleet.closed;
+console.log([...fleet].join());
+`;
+
+test("the packed client installs, carries its types, and lets Node exit once closed", async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
   const project = mkdtempSync(join(tmpdir(), "spillway-"));
   t.after(() => rmSync(project, { recursive: true }));
   const run = (command, cwd = project) => execSync(command, { cwd, encoding: "utf8" }).trim();
   const archive = run(`npm pack --silent --pack-destination "${project}"`, checkout);
   writeFileSync(join(project, "package.json"), '{"type":"module"}');
   writeFileSync(join(project, "main.ts"), program);
-  writeFileSync(join(project, "main.js"), 'console.log(Object.keys(await import("spillway-client")).join())');
+  writeFileSync(join(project, "main.js"), script);
   run(`npm install --offline --silent --no-audit ./${archive}`);
 
-  assert.equal(run("node main.js"), "SpillwayError,connect");
+  assert.equal(run(`node --experimental-websocket --no-warnings main.js ${gateway.url}`), "bus,7");
   assert.equal(
     run(`"${join(checkout, "node_modules/.bin/tsc")}" --strict --noEmit --module nodenext main.ts`),
     "",

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import { WebSocket } from "ws";
+import { connect } from "../client.js";
 import { cells, inBrowser, openPage, shows } from "./support/browser.js";
 import { byName, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
 
@@ -11,7 +12,7 @@ const MARKUP = "<img id=injected src=x><b>bold</b>";
 const literally = new RegExp(MARKUP);
 
 test("markup in keys, data and errors is shown as text", inBrowser, async (t) => {
-  const body = { status: "ok", records: { [MARKUP]: { [MARKUP]: MARKUP } } };
+  const body = { status: "ok", records: { [MARKUP]: { [MARKUP]: MARKUP }, z: { [MARKUP]: 1 } } };
   const url = await serve(t, (_, reply) => reply.end(JSON.stringify(body)));
   const feed = { name: "f", topic: "t", url, interval: "200ms", records: "records" };
   const gateway = await startGateway(t, { config: { feeds: [feed] } });
@@ -19,6 +20,7 @@ test("markup in keys, data and errors is shown as text", inBrowser, async (t) =>
   const noneInjected = async () => assert.equal(await page.locator("#injected, b").count(), 0);
 
   await shows(page, "#records th:last-child", MARKUP);
+  await shows(page, "#records td:first-child", MARKUP);
   await shows(page, "#records td:last-child", MARKUP);
   await page.fill("#search", "<img");
   await shows(page, "#matches", MARKUP);
@@ -109,6 +111,51 @@ test("the console takes the key, shows a stuck reader first, and disconnects it"
 
   await gateway.kill();
   await shows(page, "#banner", /does not answer/);
+});
+
+test(
+  "the console lists named consumers, deletes one, and says when it cannot list them",
+  inBrowser,
+  async (t) => {
+    const gateway = await startGateway(t, {
+      config: { topics: [{ match: "pay:*", policy: "wait", durable: true }] },
+      env: SECRETS,
+    });
+    const client = connect(gateway.url, { WebSocket, token: gateway.token("--subscribe", "*") });
+    t.after(() => client.close());
+    await gateway.publish("pay:eu", { data: 1 });
+    const stream = client.stream("pay:eu", { consumer: "ledger", onEvent() {}, onGap: assert.fail });
+    await eventually(() => assert.equal(stream.position?.seq, 1));
+    client.close();
+    await gateway.publish("pay:eu", [{ data: 2 }, { data: 3 }]);
+
+    const page = await openPage(t, `${gateway.url}/console#token=${SECRETS.GATEWAY_API_KEY}`);
+    await eventually(async () =>
+      assert.deepEqual(await cells(page, "#consumers"), [["ledger", "ada", "pay:eu", "1", "2", "Delete"]]),
+    );
+    page.on("dialog", (dialog) => dialog.accept());
+    await page.getByRole("button", { name: "Delete" }).click();
+    await page.locator("#consumers").waitFor({ state: "hidden" });
+    assert.deepEqual((await gateway.request("/v1/consumers")).consumers, []);
+
+    const error = { code: "unavailable", message: MARKUP };
+    await page.route("**/v1/consumers", (route) => route.fulfill({ status: 503, json: { error } }));
+    await shows(page, "#consumers header p", `Cannot be listed: ${MARKUP}`);
+    assert.ok(await page.locator("#banner").isHidden());
+  },
+);
+
+test("no page is wider than a phone", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { args: ["demo"] });
+  await gateway.publish("n".repeat(200), { data: 1 });
+  const page = await openPage(t, gateway.url, { viewport: { width: 320, height: 640 } });
+  const loaded = { "/": "#guide", "/demo/slow-reader": ".lane", "/console": "#feeds td" };
+  for (const [path, selector] of Object.entries(loaded)) {
+    await page.goto(gateway.url + path);
+    await page.locator(selector).first().waitFor();
+    const widths = await page.$$eval("html, main section .scroll", (all) => all.map((e) => e.scrollWidth));
+    assert.ok(Math.max(...widths) <= 320, `${path}: ${widths}`);
+  }
 });
 
 test("a page that is left lets go of its socket, and resumes when it returns", inBrowser, async (t) => {

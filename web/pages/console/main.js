@@ -12,6 +12,8 @@ const LONGEST_PAUSE = 15_000;
 const LISTED_CONNECTIONS = 10;
 
 const trends = new History();
+/** @type {Promise<void> | undefined} */
+let listingConsumers;
 
 await startPage("Console");
 poll();
@@ -42,13 +44,11 @@ async function poll() {
 }
 
 async function refresh() {
-  const [{ topics }, connections, stats, { feeds }, { consumers }] = await Promise.all([
+  const [{ topics }, connections, stats, { feeds }] = await Promise.all([
     request("v1/topics"),
     request(`v1/connections?limit=${LISTED_CONNECTIONS}`),
     request("v1/stats"),
     request("v1/feeds"),
-    // Only this one needs the store, and the rest matters most while the store is down.
-    request("v1/consumers").catch(() => ({ consumers: [] })),
   ]);
   trends.add(topics, stats, connections.connections[0]?.lag_ms ?? 0);
   renderTrend("connections", formatCount);
@@ -60,8 +60,17 @@ async function refresh() {
   sections.renderDisconnects(stats.disconnects);
   sections.renderCatchUp(stats.catch_up);
   sections.renderFeeds(feeds);
-  sections.renderConsumers(consumers);
   setTrouble();
+  listingConsumers ??= refreshConsumers().finally(() => (listingConsumers = undefined));
+}
+
+/** This needs the store, and the rest of the page must not wait for a store that is down. */
+async function refreshConsumers() {
+  try {
+    sections.renderConsumers((await request("v1/consumers")).consumers);
+  } catch (error) {
+    sections.renderConsumersFailure(/** @type {Error} */ (error));
+  }
 }
 
 /**

@@ -221,3 +221,9 @@ export function renderConsumers(consumers) {
     },
   ]);
 }
+
+/** @param {Error} error */
+export function renderConsumersFailure(error) {
+  find("#consumers").hidden = false;
+  renderSection("consumers", `Cannot be listed: ${error.message}`, [], String, []);
+}

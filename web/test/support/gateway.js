@@ -49,7 +49,8 @@ export async function startGateway(t, { config, args = ["serve"], env = {} }) {
   const directory = mkdtempSync(join(tmpdir(), "spillway-"));
   if (config) writeFileSync(join(directory, "gateway.yaml"), JSON.stringify(config));
   const command = config ? [...args, "--config", "gateway.yaml"] : args;
-  const options = { cwd: directory, env: { ...process.env, ...env } };
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("GATEWAY_"));
+  const options = { cwd: directory, env: { ...Object.fromEntries(inherited), ...env } };
   let child;
 
   const gateway = {
