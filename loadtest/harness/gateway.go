@@ -31,7 +31,8 @@ import (
 // Config describes a gateway to start.
 type Config struct {
 	// YAML is the text of a config file. Unless it says otherwise, the gateway
-	// listens on a free loopback port and stops without a drain period.
+	// listens on a free loopback port, keeps durable topics in a temporary
+	// directory and stops without a drain period.
 	YAML string
 
 	// AccessControl gives the gateway an API key and a secret for tokens. The
@@ -72,6 +73,9 @@ func (c Config) Start(t testing.TB) *Gateway {
 	}
 	settings.Listen = cmp.Or(settings.Listen, "127.0.0.1:0")
 	settings.Drain = cmp.Or(settings.Drain, time.Nanosecond)
+	if settings.Store.URL == "" && settings.Store.DataDir == "" {
+		settings.Store.DataDir = t.TempDir()
+	}
 	c.Patience = cmp.Or(c.Patience, 30*time.Second)
 	if c.AccessControl {
 		settings.Auth.APIKey, settings.Auth.JWTSecret = rand.Text(), rand.Text()+rand.Text()
