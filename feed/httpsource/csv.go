@@ -22,12 +22,16 @@ const (
 	maxGrowth = 64
 )
 
+// lineEnds spares encoding/csv a lone CR, with which a whole table would pass for its header.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // csvToJSON rewrites a table as an array of objects. An empty cell is null, a
 // plain number is a number with the same digits, and a key is always a string.
 func csvToJSON(text []byte, key string) ([]byte, error) {
 	if !utf8.Valid(text) {
 		return nil, errNotUTF8
 	}
+	text = asBytes(lineEnds.Replace(asString(text)))
 	layout, found := findHeader(text, key)
 	switch {
 	case !found && key == "":

@@ -124,6 +124,7 @@ const twoRows = `a={"id":"a","n":1.50} b={"id":"b","n":null}`
 var csvCases = []parseCase{
 	{"plain", byID, "id,n\na,1.50\nb,\n", twoRows},
 	{"as a spreadsheet saves it", byID, "\ufeffStops;;\r\n;;\r\n id ;n;\r\na; 1.50;\r\n;;\r\nid;n;\r\n\"b\";;", twoRows},
+	{"CR line ends", byID, "id,n\ra,1.50\rb,\r", twoRows},
 	{"tabs", byID, "id\tn\na\t1.50\nb\t\n", twoRows},
 	{"quotes", byID, "id,s\na,\"x, \"\"y\"\"\nz\"\n", `a={"id":"a","s":"x, \"y\"\nz"}`},
 	{"identifiers stay text", byID, "id,zip,hex,big,small\n12,007,4e1234,9007199254740993,-1e-05\n",
