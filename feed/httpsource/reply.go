@@ -99,12 +99,26 @@ func (r *Reply) add(key string, record gjson.Result) {
 		r.Keyless++
 		return
 	}
+	if n := len(r.Records); n == cap(r.Records) {
+		r.Records = slices.Grow(r.Records, n) // append's small steps would copy a large reply's records five times
+	}
 	r.Records = append(r.Records, Record{Key: key, Data: asBytes(record.Raw)})
 }
 
 // settle leaves one record for each key, once all have been added.
 func (r *Reply) settle() {
 	r.index = make(map[string]int, len(r.Records))
+	// Most replies have no duplicates, and then one visit to the map for each key is enough.
+	for i, record := range r.Records {
+		r.index[record.Key] = i
+	}
+	if len(r.index) < len(r.Records) {
+		r.dropDuplicates()
+	}
+}
+
+func (r *Reply) dropDuplicates() {
+	clear(r.index)
 	for i, record := range r.Records {
 		at, repeated := r.index[record.Key]
 		if repeated {
