@@ -44,6 +44,10 @@ type Log interface {
 	// and returns none only when nothing from there on is retained.
 	Read(ctx context.Context, from uint64, maxBytes int) ([]ackproto.Event, error)
 
+	// Oldest returns the Seq that Read would start with or, if it would return
+	// nothing, the one after the head.
+	Oldest(ctx context.Context, from uint64) (uint64, error)
+
 	// Claim takes over the named consumer of a subject, creating it if need
 	// be. replaced is called, on a goroutine that may block, when another claim
 	// on any node takes it over or an operator deletes it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
@@ -25,6 +26,7 @@ type storedTopic struct {
 	queue     []*request // admitted, for the next Append
 	admitted  load       // the queue and the Append under way
 	appending bool
+	pages     []weak.Pointer[storedReplay]
 }
 
 // attach opens the topic in the Store, unless that has been done.

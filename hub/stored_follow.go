@@ -22,6 +22,7 @@ func (f follower) Reset(head ackproto.Position, state []Keyed) {
 		}
 	}
 	t.epoch, t.log, t.safeHead = head.Epoch, eventLog{head: head.Seq}, 0
+	t.stored.pages = nil
 	if t.state != nil {
 		t.state = restoreState(t.state, state)
 	}

@@ -24,13 +24,13 @@ func (h *Hub) withOldest(ctx context.Context, name string, since *ackproto.Posit
 		return err
 	}
 	var stored Log
-	var from, head uint64
+	from := uint64(1)
 	err := h.withTopic(ctx, name, func(t *topic) error {
 		if since == nil || t.latest() {
 			return use(t, 0)
 		}
 		oldest := t.oldestLocked()
-		if from, head = 1, t.log.head; since.Epoch == t.epoch && since.Seq <= head {
+		if since.Epoch == t.epoch && since.Seq <= t.log.head {
 			from += since.Seq
 		}
 		if t.stored == nil || from >= oldest {
@@ -42,19 +42,21 @@ func (h *Hub) withOldest(ctx context.Context, name string, since *ackproto.Posit
 	if stored == nil {
 		return err
 	}
-	page, err := readPage(ctx, stored, from, head, 1)
+	bounded, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	oldest, err := stored.Oldest(bounded, from)
 	if err != nil {
 		return err
 	}
-	return h.withTopic(ctx, name, func(t *topic) error { return use(t, min(page.first(), t.log.head+1)) })
+	return h.withTopic(ctx, name, func(t *topic) error { return use(t, min(oldest, t.log.head+1)) })
 }
 
 // readPage fetches events from a Store. If it retains none from there on, the
 // page is empty and starts after head.
-func readPage(ctx context.Context, stored Log, from, head uint64, maxBytes int) (*eventLog, error) {
+func readPage(ctx context.Context, stored Log, from, head uint64) (*eventLog, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	events, err := stored.Read(ctx, from, maxBytes)
+	events, err := stored.Read(ctx, from, replayPageBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +72,7 @@ func readPage(ctx context.Context, stored Log, from, head uint64, maxBytes int) 
 }
 
 func (p *Page) fillFromStore(ctx context.Context, stored Log, limit int) error {
-	log, err := readPage(ctx, stored, p.Next.Seq+1, p.Seq, replayPageBytes)
+	log, err := readPage(ctx, stored, p.Next.Seq+1, p.Seq)
 	if err != nil {
 		return err
 	}
@@ -81,59 +83,6 @@ func (p *Page) fillFromStore(ctx context.Context, stored Log, limit int) error {
 	}
 	p.fill(log, limit)
 	return nil
-}
-
-// A storedReplay is a reader's own page of events that memory no longer holds.
-type storedReplay struct {
-	page     *eventLog
-	fetching bool
-}
-
-// replayLocked lets a reader follow at its own pace, without a queue.
-func (s *subscription) replayLocked() {
-	if s.live {
-		s.offerLocked(s.topic.log.head)
-		s.live = false
-		s.weighLocked()
-	}
-}
-
-// storedPageLocked returns a page with the events after the cursor, or nil
-// while it is being fetched.
-func (s *subscription) storedPageLocked() *eventLog {
-	t := s.topic
-	if r := s.replay; r != nil && r.fetching {
-		return nil
-	} else if r != nil && s.cursor < r.page.head {
-		if before := r.page.first() - 1; before > s.cursor {
-			s.skipToLocked(before)
-		}
-		return r.page
-	}
-	r, from, head := &storedReplay{fetching: true}, s.cursor+1, t.log.head
-	s.replay = r
-	t.hub.background.Go(func() {
-		for !s.fetch(r, from, head) {
-			select {
-			case <-time.After(replayRetry):
-			case <-t.hub.ctx.Done():
-				return
-			}
-		}
-	})
-	return nil
-}
-
-func (s *subscription) fetch(r *storedReplay, from, head uint64) (finished bool) {
-	t := s.topic
-	page, err := readPage(t.hub.ctx, t.stored.log, from, head, replayPageBytes)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s.replay == r && err == nil {
-		r.page, r.fetching = page, false
-		s.lineUpLocked()
-	}
-	return s.replay != r || err == nil
 }
 
 // claim takes over a named consumer. The caller must release it or start the

@@ -2,7 +2,12 @@ package jetstream
 
 import (
 	"context"
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +15,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nkeys"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
@@ -198,6 +204,36 @@ func TestCredentialsAreUsedAndNeverShown(t *testing.T) {
 			t.Errorf("the error shows the password: %v", err)
 		}
 	}
+}
+
+func TestTLSAndAnNKey(t *testing.T) {
+	t.Parallel()
+	site := httptest.NewTLSServer(nil) // for its certificate
+	site.Close()
+	user, err := nkeys.CreateUser()
+	want(t, "key", err, nil)
+	public, _ := user.PublicKey()
+	seed, _ := user.Seed()
+	cluster := natstest.Start(t, 1, func(o *server.Options) {
+		o.TLSConfig, o.TLSTimeout, o.Nkeys = &tls.Config{Certificates: site.TLS.Certificates}, 30, []*server.NkeyUser{{Nkey: public}}
+	})
+	ca, nkey := filepath.Join(t.TempDir(), "ca.pem"), filepath.Join(t.TempDir(), "user.nk")
+	want(t, "write", os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600), nil)
+	want(t, "write", os.WriteFile(nkey, seed, 0o600), nil)
+	open(t, openStore(t, Config{URL: cluster.URL, CA: ca, NKey: nkey}, durableLog), "t").put(entry("1"))
+	_ = wantRefusal(t, Config{URL: cluster.URL, NKey: nkey}, "certificate")
+	_ = wantRefusal(t, Config{URL: cluster.URL, CA: ca}, "Authorization")
+}
+
+func TestARuleThatIsNotDurableDeletesNothingDurable(t *testing.T) {
+	t.Parallel()
+	w := open(t, openStore(t, Config{URL: natstest.Start(t, 1).URL}, durableLog), "t")
+	w.put(entry("1"))
+	w = w.restart(hub.Rule{Match: "*", Policy: ackproto.Disconnect, Retain: 1})
+	w.put(entry(text(600_000)), entry("3"))
+	w.Close()
+	want(t, "tidy", w.store.tidy(t.Context(), time.Now().Add(2*forgetAfter)), nil)
+	w.restart(durableLog).wantLog("1", text(600_000), "3")
 }
 
 func TestAnUnsuitableServerIsRefused(t *testing.T) {

@@ -173,10 +173,12 @@ const flushTimeout = 5 * time.Second
 func (c *consumers) flush() {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
+	var failure error
 	for _, held := range c.all() {
-		if err := held.save(ctx); err != nil {
-			c.store.logger.Warn("a consumer's position was not stored, so it will get some events again", "error", err)
-		}
+		failure = cmp.Or(held.save(ctx), failure)
+	}
+	if failure != nil {
+		c.store.logger.Warn("some consumers' positions were not stored, so they will get events again", "error", failure)
 	}
 }
 

@@ -22,6 +22,13 @@ type arrivals struct {
 	probed   uint64 // seq at the last probe
 }
 
+// reached returns a seq that the stream is known to have stored.
+func (a *arrivals) reached() uint64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return max(a.seq, a.expected)
+}
+
 func (s *Store) listen() error {
 	_, live := s.conn.Subscribe(s.namespace+".live.>", s.receive)
 	_, turns := s.conn.Subscribe(s.namespace+".turn.*", func(m *nats.Msg) {

@@ -64,6 +64,7 @@ func (s *Store) probe(ctx context.Context) error {
 	if !s.conn.IsConnected() {
 		return errors.New("not connected")
 	}
+	seen := s.arrivals.reached()
 	log, err := s.log.info(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return errors.New("the stream " + s.log.name + " is gone: restore it, or restart the gateway to begin anew")
@@ -73,6 +74,9 @@ func (s *Store) probe(ctx context.Context) error {
 	if s.shared {
 		if log.Config.Metadata[generationKey] != s.generation {
 			return errors.New("the stream " + s.log.name + " has been replaced: restart the gateway")
+		}
+		if log.State.LastSeq < seen {
+			return errors.New("the stream " + s.log.name + " has lost messages: unless that passes, treat it as a restore from a backup")
 		}
 		s.expect(log.State.LastSeq)
 	}

@@ -109,6 +109,9 @@ func TestReadsAgreeWithAModelFromAnyPlace(t *testing.T) {
 		}
 		from := 1 + rng.IntN(len(model))
 		oldest := max(from, len(model)-rule.Retain+1)
+		if seq, err := w.Oldest(t.Context(), uint64(from)); seq != uint64(oldest) {
+			t.Fatalf("from %d the oldest is %d (%v), want %d", from, seq, err, oldest)
+		}
 		first, got := w.replay(uint64(from), 20_000<<rng.IntN(7))
 		if first != uint64(oldest) || !slices.Equal(got, model[oldest-1:]) {
 			t.Fatalf("from %d of %d: got %d events from %d, want them from %d", from, len(model), len(got), first, oldest)

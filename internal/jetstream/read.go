@@ -13,7 +13,7 @@ import (
 // page a search.
 type bookmark struct {
 	link
-	before uint64 // Seq of the event before its first
+	before link // the topic just before it, with the record's ts
 }
 
 type bookmarks []bookmark
@@ -26,29 +26,52 @@ func (l *topicLog) mark(b batch) {
 	if len(l.bookmarks) == maxBookmarks {
 		l.bookmarks = slices.Delete(l.bookmarks, 0, 1)
 	}
-	l.bookmarks = append(l.bookmarks, bookmark{b.link, b.head - uint64(len(b.events))})
+	before := link{head: b.head - uint64(len(b.events)), bytes: b.bytes - sizeOf(b.events), ts: b.ts}
+	l.bookmarks = append(l.bookmarks, bookmark{b.link, before})
+}
+
+func (l *topicLog) findBookmark(tip link, wanted func(bookmark) bool) (bookmark, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, b := range l.bookmarks {
+		if b.epoch == tip.epoch && wanted(b) {
+			return b, true
+		}
+	}
+	return bookmark{}, false
 }
 
 // locate returns the seq of the record with the first retained event from from on.
 func (l *topicLog) locate(ctx context.Context, tip link, from uint64, retained func(link) bool) (uint64, error) {
-	l.mu.Lock()
-	i := slices.IndexFunc(l.bookmarks, func(b bookmark) bool {
-		return b.epoch == tip.epoch && b.before < from && from <= b.head+1 && retained(b.link)
-	})
-	var near bookmark
-	if i >= 0 {
-		near = l.bookmarks[i]
-	}
-	l.mu.Unlock()
+	near, found := l.findBookmark(tip, func(b bookmark) bool { return b.before.head < from && from <= b.head+1 && retained(b.link) })
 	switch {
-	case i < 0:
-		found, err := l.chain.seek(ctx, tip, func(k link) bool { return k.head >= from && retained(k) })
-		return found.first(), err
+	case !found:
+		first, err := l.chain.seek(ctx, tip, func(k link) bool { return k.head >= from && retained(k) })
+		return first.first(), err
 	case from > near.head:
 		return near.seq + 1, nil
 	default:
 		return near.first(), nil
 	}
+}
+
+// retainedNow returns the tip, and the test of what readers may get.
+func (l *topicLog) retainedNow() (tip link, retained func(link) bool) {
+	tip = l.current()
+	return tip, l.retentionOf(tip).at(tip, time.Now(), l.follower.Needed())
+}
+
+func (l *topicLog) Oldest(ctx context.Context, from uint64) (uint64, error) {
+	// If an older record is known to be retained, a crowd resumes without asking NATS.
+	tip, retained := l.retainedNow()
+	if _, found := l.findBookmark(tip, func(b bookmark) bool { return b.before.head < from && retained(b.before) }); found {
+		return from, nil
+	}
+	events, err := l.Read(ctx, from, 1)
+	if len(events) == 0 {
+		return tip.head + 1, err
+	}
+	return events[0].Seq, nil
 }
 
 func (l *topicLog) Read(ctx context.Context, from uint64, maxBytes int) ([]ackproto.Event, error) {
@@ -68,8 +91,7 @@ func (l *topicLog) Read(ctx context.Context, from uint64, maxBytes int) ([]ackpr
 
 // readOnce returns what it has read before an error, too.
 func (l *topicLog) readOnce(ctx context.Context, from uint64, maxBytes int) (events []ackproto.Event, err error) {
-	tip := l.current()
-	retained := l.retentionOf(tip).at(tip, time.Now(), l.follower.Needed())
+	tip, retained := l.retainedNow()
 	if from > tip.head || !retained(tip) {
 		return nil, nil
 	}

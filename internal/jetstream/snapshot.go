@@ -11,8 +11,8 @@ import (
 
 // A snapshotMark says what a stored snapshot of keyed state covers.
 type snapshotMark struct {
-	seq, segment, bytes uint64 // of the log's last message in it
-	size                uint64 // its own
+	seq, segment, head, bytes uint64 // of the log's last message in it
+	size                      uint64 // its own
 }
 
 // dueAt reports whether the log since the snapshot has outgrown it. Snapshots
@@ -32,7 +32,7 @@ func encodeSnapshot(tip link, state []hub.Keyed) []byte {
 
 func decodeSnapshot(record part, state map[string]hub.Keyed) (snapshotMark, error) {
 	d := decoder{rest: record.body}
-	mark := snapshotMark{seq: d.number(), segment: d.number(), bytes: record.bytes, size: uint64(len(record.body))}
+	mark := snapshotMark{seq: d.number(), segment: d.number(), head: record.head, bytes: record.bytes, size: uint64(len(record.body))}
 	for d.more() {
 		seq, ts, source := d.number(), int64(d.number()), string(d.text())
 		event := d.event(seq, ts)
@@ -76,32 +76,35 @@ func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snaps
 	if mark.seq > last.seq {
 		return nil, mark, errMoved
 	}
-	var parts assembler
-	first := true
-	err = l.chain.walk(ctx, mark.seq+1, last.seq, scanBytes, func(p part) error {
-		if first && p.prev != mark.seq {
-			if err := l.checkStateExpired(ctx, last, mark); err != nil {
-				return err
-			}
-			clear(state)
-		}
-		first = false
-		record, complete := parts.add(p)
-		if !complete {
+	head := mark.head
+	reach := func(seq uint64) error {
+		if seq == head {
 			return nil
 		}
+		clear(state)
+		return l.checkStateExpired(ctx, last, mark)
+	}
+	err = l.chain.records(ctx, mark.seq+1, last.seq, scanBytes, func(record part) error {
 		b, err := decodeBatch(record)
+		if err == nil {
+			err = reach(b.head - uint64(len(b.events)))
+		}
 		b.foldInto(state)
+		head = b.head
 		return err
 	})
+	if err == nil {
+		err = reach(last.head)
+	}
 	return slices.Collect(maps.Values(state)), mark, err
 }
 
-// checkStateExpired explains a hole after a snapshot. That is in order only if
-// retention made it while the topic kept no keyed state.
+// checkStateExpired explains why events after a snapshot are missing. That is in
+// order only if retention removed them while the topic kept no keyed state, or
+// if the ttl had ended all of them.
 func (l *topicLog) checkStateExpired(ctx context.Context, last link, seen snapshotMark) error {
 	_, mark, err := l.readSnapshot(ctx, last.epoch)
-	if err == nil && (mark != seen || !last.has(flagHistory)) {
+	if err == nil && (mark != seen || !last.has(flagHistory) && !forgettable(l.rule, last)) {
 		return errHole
 	}
 	return err
@@ -147,6 +150,6 @@ func (l *topicLog) writeSnapshot(ctx context.Context) (snapshotMark, error) {
 	if err := l.snapshots.write(ctx, base.link, record, func(p part) { stored = p.link }); err != nil {
 		return snapshotMark{}, err
 	}
-	mark := snapshotMark{tip.seq, tip.segment, tip.bytes, uint64(len(record.body))}
+	mark := snapshotMark{tip.seq, tip.segment, tip.head, tip.bytes, uint64(len(record.body))}
 	return mark, l.store.state.purge(ctx, l.snapshots.subject(0), stored.first())
 }
