@@ -61,7 +61,7 @@ func TestTheDemosFleetFallsSilentWhileItsUpstreamIsBroken(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	ws.SetReadLimit(-1)
 	buses := map[string]bool{}
 	readUntil := func(reached func(ackproto.ServerMessage) bool) {

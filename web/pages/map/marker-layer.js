@@ -32,6 +32,8 @@ export class MarkerLayer {
   #crowd;
   /** @type {Marker[]} */
   #inView = [];
+  /** How many are in view, to within a tenth, so that the style does not flicker at a threshold. */
+  #roughCount = 0;
 
   /**
    * @param {CanvasRenderingContext2D} pen
@@ -79,7 +81,7 @@ export class MarkerLayer {
    */
   draw(time, theme) {
     const moving = this.#advance(time);
-    const room = (this.#camera.width * this.#camera.height) / this.#inView.length;
+    const room = (this.#camera.width * this.#camera.height) / this.#roughCount;
     const size = markerSize(room) * devicePixelRatio;
     if (this.#sprites?.size !== size || this.#sprites.theme !== theme) {
       this.#sprites = new Sprites(size, theme);
@@ -87,9 +89,10 @@ export class MarkerLayer {
     const { highlighted } = this;
     const bright = highlighted ? this.#inView.filter((marker) => highlighted.has(marker.key)) : this.#inView;
     const dim = highlighted ? this.#inView : [];
-    if (this.#inView.length > CROWD) this.#drawCrowd(dim, bright, this.#sprites);
+    const crowded = this.#roughCount > CROWD;
+    if (crowded) this.#drawCrowd(dim, bright, this.#sprites);
     else this.#drawFew(dim, bright, this.#sprites);
-    if (bright.length <= CROWD) this.#drawTrails(bright, theme);
+    if (!crowded || (highlighted && bright.length <= CROWD)) this.#drawTrails(bright, theme);
 
     const selected = this.selected === undefined ? undefined : this.markers.get(this.selected);
     if (selected) {
@@ -112,6 +115,7 @@ export class MarkerLayer {
       if (Math.abs(marker.x - x) < reachX && Math.abs(marker.y - y) < reachY) this.#inView[count++] = marker;
     }
     this.#inView.length = count;
+    if (Math.abs(count - this.#roughCount) > this.#roughCount / 10) this.#roughCount = count;
     return moving;
   }
 
