@@ -1,11 +1,11 @@
 package httpapi
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,9 +20,8 @@ const (
 	// smallBody is the size up to which a body costs no more than its
 	// connection does, and is never refused for the sake of others.
 	smallBody = 4 << 10
-	// largeBody is the size beyond which a buffer is not kept for reuse, and
-	// parsing takes turns.
-	largeBody = 1 << 20
+	// maxPooledBody keeps one large request from pinning its buffer.
+	maxPooledBody = 1 << 20
 )
 
 var smallBuffers, otherBuffers = bufferPool(), bufferPool()
@@ -38,7 +37,6 @@ type bodyReader struct {
 	maxBytes, budget int64
 	timeout          time.Duration
 	held             atomic.Int64
-	parsing          chan struct{} // tiny events take many times their text while they are parsed
 }
 
 func newBodyReader(limits config.Limits) *bodyReader {
@@ -46,7 +44,6 @@ func newBodyReader(limits config.Limits) *bodyReader {
 		maxBytes: int64(limits.Socket.MessageBytes),
 		budget:   limits.HTTP.TransferBytes,
 		timeout:  limits.HTTP.TransferTimeout,
-		parsing:  make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 }
 
@@ -72,7 +69,7 @@ func (b *body) release() {
 	if b.charged > 0 {
 		b.reader.held.Add(-b.charged)
 	}
-	if cap(b.text) <= largeBody {
+	if cap(b.text) <= maxPooledBody {
 		*b.buffer = b.text
 	}
 	b.pool.Put(b.buffer)
@@ -126,14 +123,15 @@ func (b *body) tooBig() error {
 	return ackproto.Errorf(ackproto.TooBig, "the body is larger than %d bytes (limits.message_bytes): split it", b.reader.maxBytes)
 }
 
+// eventCost is the memory of one parsed event, in a list that grows.
+const eventCost = 2 * int(unsafe.Sizeof(ackproto.Event{}))
+
+// events first charges for as many as the text could hold, since tiny events
+// take many times their text once they are parsed.
 func (b *body) events() ([]ackproto.Event, error) {
-	if len(b.text) > largeBody {
-		b.reader.parsing <- struct{}{}
-		defer func() { <-b.reader.parsing }()
-	}
-	events, err := ackproto.ParseEvents(b.text)
-	if err != nil {
+	most := min(bytes.Count(b.text, []byte("{")), len(b.text)/len(`{"data":0}`))
+	if err := b.charge(most * eventCost); err != nil {
 		return nil, err
 	}
-	return events, b.charge(cap(events) * int(unsafe.Sizeof(ackproto.Event{})))
+	return ackproto.ParseEvents(b.text)
 }

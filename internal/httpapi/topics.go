@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -29,7 +30,20 @@ func (a *API) publish(c echo.Context) error {
 		return err
 	}
 	c.Response().Header()["Content-Type"] = contentTypeJSON
-	return c.JSON(http.StatusOK, receipt)
+	_, err = c.Response().Write(appendReceipt(make([]byte, 0, 96), receipt))
+	return err
+}
+
+// appendReceipt spares the busiest route a reflecting encoder. An epoch is
+// letters and digits, which need no escaping.
+func appendReceipt(text []byte, receipt ackproto.Receipt) []byte {
+	text = append(append(text, `{"epoch":"`...), receipt.Epoch...)
+	text = strconv.AppendUint(append(text, `","first":`...), receipt.First, 10)
+	text = strconv.AppendUint(append(text, `,"last":`...), receipt.Last, 10)
+	if receipt.Duplicate {
+		text = append(text, `,"duplicate":true`...)
+	}
+	return append(text, "}\n"...)
 }
 
 func (a *API) publishBody(c echo.Context, request hub.Request) (_ ackproto.Receipt, err error) {
