@@ -25,11 +25,8 @@ const (
 func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcome {
 	outcomes := make([]hub.Outcome, len(entries))
 	var err error // once a record fails, so do those behind it
-	for from, to := 0, 0; from < len(entries); from = to {
-		size := sizeOf(entries[from].Events)
-		for to = from + 1; to < len(entries) && size+sizeOf(entries[to].Events) <= recordBytes; to++ {
-			size += sizeOf(entries[to].Events)
-		}
+	for from := 0; from < len(entries); {
+		to := from + shareRecord(entries[from:])
 		if err == nil {
 			err = explain(l.commit(ctx, entries[from:to], outcomes[from:to]))
 		}
@@ -38,8 +35,20 @@ func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcom
 				outcomes[i] = hub.Outcome{Err: err}
 			}
 		}
+		from = to
 	}
 	return outcomes
+}
+
+// shareRecord returns how many of the first entries go in one record.
+func shareRecord(entries []hub.Entry) int {
+	var size uint64
+	for i, entry := range entries {
+		if size += sizeOf(entry.Events); size > recordBytes && i > 0 {
+			return i
+		}
+	}
+	return len(entries)
 }
 
 // commit stores entries as one record. Each attempt starts from the chain's end,

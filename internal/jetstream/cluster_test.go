@@ -194,7 +194,12 @@ func TestOneNodeAtATimeHoldsALease(t *testing.T) {
 
 func TestCredentialsAreUsedAndNeverShown(t *testing.T) {
 	t.Parallel()
-	cluster := natstest.Start(t, 1, func(o *server.Options) { o.Username, o.Password = "gateway", "right" })
+	cluster := natstest.Start(t, 1, func(o *server.Options) {
+		o.Users = []*server.User{{Username: "gateway", Password: "right", Permissions: &server.Permissions{ // as in docs/cluster.md
+			Publish:   &server.SubjectPermission{Allow: []string{"spillway.>", "$JS.API.>"}},
+			Subscribe: &server.SubjectPermission{Allow: []string{"spillway.>", "_INBOX.>"}},
+		}}}
+	})
 	with := func(secret string) Config {
 		return Config{URL: strings.Replace(cluster.URL, "//", "//gateway:"+secret+"@", 1)}
 	}

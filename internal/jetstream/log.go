@@ -9,9 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
-	"golang.org/x/sync/semaphore"
 )
 
 // A topicLog is one open topic: the end of its chain, as far as this node knows

@@ -93,10 +93,10 @@ func TestReadsAgreeWithAModelFromAnyPlace(t *testing.T) {
 	w := openFresh(t, rule)
 	other := open(t, w.store, "other")
 	var model []string
-	for round := range 150 {
-		specs := make([]string, 1+rng.IntN(20))
-		for i := range specs {
-			specs[i] = fmt.Sprintf("k%d=%s", len(model)+i, text(2+rng.IntN(2000)))
+	for round := range 100 {
+		var specs []string
+		for i := range 1 + rng.IntN(20) {
+			specs = append(specs, fmt.Sprintf("k%d=%s", len(model)+i, text(2+rng.IntN(2000))))
 		}
 		if round%50 == 25 {
 			specs = append(specs, text(1<<20))

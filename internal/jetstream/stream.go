@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -84,14 +85,8 @@ func (s stream) apiMessage(verb string, request any) *nats.Msg {
 }
 
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		for _, code := range codes {
-			if refusal.ErrorCode == code {
-				return true
-			}
-		}
-	}
-	return false
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
 func (s stream) askLeader(ctx context.Context, request getRequest) (message, error) {
