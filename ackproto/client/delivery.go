@@ -67,7 +67,7 @@ func (d *delivery) subscribe() {
 
 func (d *delivery) leave() {
 	d.setSynced(nil)
-	d.ack(d.unacked)
+	d.ack()
 	if d.socket.inboxes.remove(d.topic) {
 		d.socket.send(ackproto.ClientMessage{Op: ackproto.OpUnsubscribe, Topic: d.topic})
 	}
@@ -75,7 +75,7 @@ func (d *delivery) leave() {
 
 func (d *delivery) idle(ctx context.Context) error {
 	if d.reader.Consumer != "" {
-		d.ack(d.unacked) // the gateway stores this position, so it should not have to ask
+		d.ack() // the gateway stores this position, so it should not have to ask
 	}
 	select {
 	case <-d.inbox.wake:
@@ -107,7 +107,7 @@ func (d *delivery) handle(ctx context.Context, m *ackproto.ServerMessage) error 
 	case ackproto.OpEvents:
 		return d.events(ctx, m.Events)
 	case ackproto.OpAckRequest:
-		d.ack(m.Seq)
+		d.ack()
 	case ackproto.OpGap:
 		return d.gap(ackproto.Gap{Reason: m.Reason, Missed: m.Missed, Epoch: m.Epoch, Seq: m.Seq})
 	case ackproto.OpSynced:
@@ -178,7 +178,7 @@ func (d *delivery) process(batch []ackproto.Event) (err error) {
 	d.handled += len(batch)
 	d.moveTo(after)
 	if d.unacked = after.Seq; time.Since(d.quietSince) >= progressInterval {
-		d.ack(d.unacked)
+		d.ack()
 	}
 	return nil
 }
@@ -214,13 +214,11 @@ func (d *delivery) synced() error {
 	return d.reader.OnSynced()
 }
 
-func (d *delivery) ack(seq uint64) {
-	if seq == 0 || d.inbox.ended.Load() {
-		return
+// ack confirms all that has been handled. It never repeats an ack, which would
+// count against the gateway's limit on the message rate.
+func (d *delivery) ack() {
+	if d.unacked != 0 && !d.inbox.ended.Load() {
+		d.socket.send(ackproto.ClientMessage{Op: ackproto.OpAck, Topic: d.topic, Seq: d.unacked})
+		d.unacked, d.quietSince = 0, time.Now()
 	}
-	if seq == d.unacked {
-		d.unacked = 0
-	}
-	d.quietSince = time.Now()
-	d.socket.send(ackproto.ClientMessage{Op: ackproto.OpAck, Topic: d.topic, Seq: seq})
 }

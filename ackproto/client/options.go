@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -66,7 +67,7 @@ func (o Options) backoff() backoff { return backoff{first: o.RetryDelay, longest
 func socketURL(address string) (string, error) {
 	const route = "/v1/ws"
 	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || !strings.Contains(" http https ws wss ", " "+u.Scheme+" ") {
+	if err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) {
 		return "", errors.New("the gateway's URL must start with http://, https://, ws:// or wss:// and a host, as in http://127.0.0.1:8080")
 	}
 	if u.User != nil || u.RawQuery != "" {

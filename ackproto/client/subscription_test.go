@@ -224,6 +224,8 @@ func TestAConsumerAcksUnaskedAndLeavesWhatItCannotAck(t *testing.T) {
 		p.say(events(1, 2))
 		w.work(2)
 		p.hears(ack(2))
+		p.say(ackRequest(2))
+		p.hearsNothing()
 
 		p.say(events(3, 5))
 		p.closeWith(1001, "shutdown")

@@ -80,15 +80,15 @@ func nextRefusal(socket *harness.Socket) error {
 	return &ackproto.Error{Code: message.Code, Message: message.Message}
 }
 
-func publishMessage(id int, topic, data string) string {
-	return fmt.Sprintf(`{"op":"publish","id":%d,"topic":%q,"events":[{"data":%s}]}`, id, topic, data)
+func publishMessage(id int, data string) string {
+	return fmt.Sprintf(`{"op":"publish","id":%d,"topic":"t","events":[{"data":%s}]}`, id, data)
 }
 
 // publishInBackground returns a channel for the outcome of a publish that may be held.
-func publishInBackground(gateway *harness.Gateway, topic string, values ...any) <-chan error {
+func publishInBackground(gateway *harness.Gateway, values ...any) <-chan error {
 	outcome := make(chan error, 1)
 	go func() {
-		_, err := gateway.TryPublish(topic, values...)
+		_, err := gateway.TryPublish("t", values...)
 		outcome <- err
 	}()
 	return outcome

@@ -12,7 +12,7 @@ import (
 	"github.com/spillway-gateway/spillway/loadtest/harness"
 )
 
-var greeting = publishMessage(1, "t", `"grüß 🌍"`)
+var greeting = publishMessage(1, `"grüß 🌍"`)
 
 func TestTheHandshakeFollowsRFC6455(t *testing.T) {
 	t.Parallel()
@@ -79,7 +79,7 @@ func TestFramesOfEveryLengthEncodingPassBothWays(t *testing.T) {
 	for _, boundary := range []int{126, 1 << 16} {
 		for size := boundary - 100; size < boundary; size++ { // the envelopes carry each way across it
 			data := `"` + strings.Repeat("x", size) + `"`
-			publisher.write(frame(final|opText, publishMessage(1, "t", data)))
+			publisher.write(frame(final|opText, publishMessage(1, data)))
 			publisher.expect(opText, `"published"`)
 			socket.expect(opText, data)
 		}
@@ -98,7 +98,7 @@ func TestBreachesOfRFC6455FailTheConnection(t *testing.T) {
 		frames string
 		code   uint16
 	}
-	withText := func(text string) string { return frame(final|opText, publishMessage(1, "t", `"`+text+`"`)) }
+	withText := func(text string) string { return frame(final|opText, publishMessage(1, `"`+text+`"`)) }
 	breaches := map[string]breach{
 		"an unmasked frame":            {string([]byte{final | opText, byte(len(greeting))}) + greeting, 1002},
 		"an unmasked ping":             {string([]byte{final | opPing, 0}), 1002},

@@ -82,7 +82,7 @@ func TestThreeLargeRequestsAtOnceCutNobody(t *testing.T) {
 		healthy := healthyReader(t, gateway, 30_000, func() {})
 		var outcomes []<-chan error
 		for range 3 {
-			outcomes = append(outcomes, publishInBackground(gateway, "t", numbers(0, 10_000)...))
+			outcomes = append(outcomes, publishInBackground(gateway, numbers(0, 10_000)...))
 		}
 		for _, outcome := range outcomes {
 			require(t, <-outcome)

@@ -78,7 +78,7 @@ func TestUsefulPublishesAndAcksDoNotCountAgainstTheRate(t *testing.T) {
 	gateway := harness.Start(t, `limits: {message_rate: 5}`)
 	publisher, reader := gateway.Connect(), gateway.Subscribe("t")
 	for i := range 200 {
-		publisher.Send(publishMessage(i, "t", "1"))
+		publisher.Send(publishMessage(i, "1"))
 		publisher.Expect(ackproto.OpPublished)
 		reader.Take(1)
 	}
@@ -87,7 +87,7 @@ func TestUsefulPublishesAndAcksDoNotCountAgainstTheRate(t *testing.T) {
 
 // paddedPublish returns a publish of exactly size bytes.
 func paddedPublish(size int) string {
-	message := publishMessage(1, "t", "1")
+	message := publishMessage(1, "1")
 	return message + strings.Repeat(" ", size-len(message))
 }
 
@@ -120,11 +120,11 @@ func TestNestingIsLimitedToTheLevel(t *testing.T) {
 	t.Parallel()
 	socket := harness.Start(t, "").Connect()
 	nested := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
-	socket.Send(publishMessage(1, "t", nested(128)))
+	socket.Send(publishMessage(1, nested(128)))
 	socket.Expect(ackproto.OpPublished)
-	socket.Send(publishMessage(2, "t", nested(129)))
+	socket.Send(publishMessage(2, nested(129)))
 	wantRefusal(t, nextRefusal(socket), ackproto.TooBig, "128 levels")
-	socket.Send(publishMessage(3, "t", nested(100_000)))
+	socket.Send(publishMessage(3, nested(100_000)))
 	wantClose(t, socket, ackproto.CauseProtocolError, "depth")
 }
 
@@ -139,7 +139,7 @@ topics: [{match: t, policy: wait, window: 1, queue: 1, wait_timeout: 1m}]
 	zero := reader.Next()
 	publisher := gateway.Connect()
 	for value := 1; value <= 4; value++ {
-		publisher.Send(publishMessage(value, "t", fmt.Sprint(value)))
+		publisher.Send(publishMessage(value, fmt.Sprint(value)))
 	}
 	publisher.Expect(ackproto.OpPublished)
 	wantRefusal(t, nextRefusal(publisher), ackproto.OverLimit, "limits.held_publishers")

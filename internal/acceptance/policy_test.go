@@ -28,7 +28,7 @@ func withFullQueue(t *testing.T, b backend, rule string, first int) (*harness.Ga
 func TestWaitHoldsThePublisherUntilTheReaderAcks(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, b backend) {
 		gateway, reader, zero := withFullQueue(t, b, "policy: wait, wait_timeout: 1m", 0)
-		three := publishInBackground(gateway, "t", 3)
+		three := publishInBackground(gateway, 3)
 		gateway.AwaitHeld("t", 1)
 		gateway.Publish("other", "is not held")
 		if head := gateway.Topic("t").Seq; head != 3 || len(three) > 0 {
@@ -95,9 +95,9 @@ func TestAPublishThatTimesOutReachesNobody(t *testing.T) {
 func TestHeldPublishesAreAdmittedWholeAndInOrder(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, b backend) {
 		gateway, reader, zero := withFullQueue(t, b, "policy: wait, wait_timeout: 1m", 0)
-		pair := publishInBackground(gateway, "t", 3, 4)
+		pair := publishInBackground(gateway, 3, 4)
 		gateway.AwaitHeld("t", 1)
-		single := publishInBackground(gateway, "t", 5)
+		single := publishInBackground(gateway, 5)
 		gateway.AwaitHeld("t", 2)
 
 		reader.Ack(zero)
@@ -119,7 +119,7 @@ func TestHeldPublishesDoNotBlockTheSameSocketsAcks(t *testing.T) {
 		gateway := b.start(t, "policy: wait, window: 100, queue: 100, wait_timeout: 1m")
 		socket := gateway.Subscribe("t").Socket
 		for i := range count {
-			socket.Send(publishMessage(i, "t", fmt.Sprint(i)))
+			socket.Send(publishMessage(i, fmt.Sprint(i)))
 		}
 		for published, received := 0, 0; published < count || received < count; {
 			message, err := socket.Read()

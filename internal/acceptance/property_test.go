@@ -121,11 +121,11 @@ func (w *world) settle() {
 	w.gateway.Await("every reader of "+w.topic+" to catch up", func() bool {
 		w.pending = slices.DeleteFunc(w.pending, w.published)
 		behind := len(w.pending)
-		for i := len(w.readers) - 1; i >= 0; i-- {
-			if isClosed(w.readers[i].done) {
-				w.resume(i)
+		for _, r := range slices.Clone(w.readers) {
+			if isClosed(r.done) {
+				w.resume(slices.Index(w.readers, r))
 				behind++
-			} else if !w.readers[i].ackAllAndCompare(w.head, w.state) {
+			} else if !r.ackAllAndCompare(w.head, w.state) {
 				behind++
 			}
 		}

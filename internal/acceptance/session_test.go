@@ -94,7 +94,7 @@ func TestARefreshKeepsWhatTheNewTokenGrantsAndEndsTheRest(t *testing.T) {
 func TestAStopAnswersHeldPublishersAndFlushesBeforeItCloses(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, b backend) {
 		gateway, reader, zero := withFullQueue(t, b, "policy: wait, wait_timeout: 1m", 0)
-		held := publishInBackground(gateway, "t", 3)
+		held := publishInBackground(gateway, 3)
 		gateway.AwaitHeld("t", 1)
 		var stopping sync.WaitGroup
 		defer stopping.Wait()
