@@ -29,6 +29,18 @@ func (p *Poller[T]) Coverage() Coverage {
 	return Coverage{Covered: c.Covered, NotCovered: c.notCovered, Refused: c.refused}
 }
 
+// sortReplyKeys makes Coverage cheap during an outage, when it lists every key
+// and is asked often: sorting what is in order takes one pass.
+func (p *Poller[T]) sortReplyKeys() {
+	if slices.IsSorted(p.replyKeys) {
+		return
+	}
+	sorted := slices.Sorted(slices.Values(p.replyKeys))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replyKeys = sorted
+}
+
 // Counts is Coverage without the cost of listing keys.
 func (p *Poller[T]) Counts() Counts { return p.cover(false).Counts }
 
@@ -81,6 +93,9 @@ func (p *Poller[T]) coverKeysLocked(c *census) {
 
 func (p *Poller[T]) coverBulkLocked(c *census) {
 	fresh := p.bulk.outcome == succeeded && p.recent(p.bulk)
+	if !fresh && c.listing && len(p.replyKeys) > 0 {
+		c.notCovered = make([]string, 0, len(p.replyKeys))
+	}
 	inReply := make(map[string]bool, len(p.keys))
 	for _, key := range p.replyKeys {
 		if p.keys[key] != nil {

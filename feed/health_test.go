@@ -174,7 +174,7 @@ func TestStreamedKeysAreSkippedAndCoveredButAreNoSuccess(t *testing.T) {
 func TestBulkCoverage(t *testing.T) {
 	cfg := bulk()
 	cfg.Keys = []string{"a", "missing", "pushed"}
-	cfg.KeysOf = func(string) []string { return []string{"a", "extra"} }
+	cfg.KeysOf = func(string) []string { return []string{"extra", "a"} }
 	run(t, cfg, answer, func(r *rig) {
 		r.stream(true, "pushed")
 		r.until(11)

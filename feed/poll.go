@@ -41,6 +41,7 @@ func (p *Poller[T]) poll(ctx context.Context, j *job) {
 			err = fmt.Errorf("key %q: %w", j.key, err)
 		}
 		p.cfg.Logger.Debug("poll failed", "error", err)
+		p.sortReplyKeys()
 	}
 	p.finish(ctx, j, result, err)
 }

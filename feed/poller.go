@@ -20,7 +20,7 @@ type Poller[T any] struct {
 	mu        sync.Mutex // never held across a call into cfg
 	keys      map[string]*job
 	bulk      *job     // nil in per-key mode; otherwise the only job that is scheduled
-	replyKeys []string // of the last good bulk reply
+	replyKeys []string // of the last good bulk reply; only Run writes it
 	arrivals  []*job   // added, and not yet scheduled by Run
 	schedule  schedule
 	health    health
