@@ -1,0 +1,95 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/server"
+)
+
+// startGateway stands in for a gateway that runs elsewhere.
+func startGateway() (url string, stop func()) {
+	cfg, err := config.Parse("example", []byte(`{listen: "127.0.0.1:0", topics: [{match: fleet, policy: latest}, {match: chat, policy: disconnect}]}`))
+	check(err)
+	gateway, err := server.Start(cfg, server.Options{})
+	check(err)
+	return gateway.URL(), func() { gateway.Stop(context.Background()) }
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func Example() {
+	url, stop := startGateway()
+	defer stop()
+	ctx := context.Background()
+
+	c, err := client.Dial(ctx, url, client.Options{})
+	check(err)
+	defer c.Close()
+
+	chat, err := c.Subscribe(ctx, "chat", client.Reader{
+		Limit: 1,
+		OnEvent: func(event ackproto.Event, _ ackproto.Position) error {
+			fmt.Println(event.Seq, string(event.Data))
+			return nil
+		},
+	})
+	check(err)
+	_, err = c.Publish(ctx, "chat", ackproto.Event{Data: []byte(`"hello"`)})
+	check(err)
+	check(chat.Wait())
+	// Output: 1 "hello"
+}
+
+func ExampleClient_Latest() {
+	url, stop := startGateway()
+	defer stop()
+	ctx := context.Background()
+	c, err := client.Dial(ctx, url, client.Options{})
+	check(err)
+	defer c.Close()
+
+	_, err = c.Publish(ctx, "fleet",
+		ackproto.Event{Key: "bus-7", Data: []byte(`{"stop":1}`)},
+		ackproto.Event{Key: "bus-7", Data: []byte(`{"stop":2}`)},
+	)
+	check(err)
+
+	fleet, err := c.Latest(ctx, "fleet", client.StateOptions{})
+	check(err)
+	bus, _ := fleet.Get("bus-7")
+	fmt.Println(fleet.Len(), string(bus.Data))
+	// Output: 1 {"stop":2}
+}
+
+func ExampleClient_Send() {
+	url, stop := startGateway()
+	defer stop()
+	ctx := context.Background()
+	c, err := client.Dial(ctx, url, client.Options{})
+	check(err)
+	defer c.Close()
+
+	var sent []*client.Pending
+	for i := range 3 {
+		pending, err := c.Send(ctx, client.Request{Topic: "chat", Events: []ackproto.Event{{Data: fmt.Append(nil, i)}}})
+		check(err)
+		sent = append(sent, pending)
+	}
+	for _, pending := range sent {
+		receipt, err := pending.Wait(ctx)
+		check(err)
+		fmt.Println(receipt.First)
+	}
+	// Output:
+	// 1
+	// 2
+	// 3
+}
