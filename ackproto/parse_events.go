@@ -15,6 +15,9 @@ const (
 	MaxKey = 1024
 	// MaxDepth is how deeply data may nest.
 	MaxDepth = 128
+	// MaxEvents is how many events one request may hold. Parsed, that many take
+	// as much memory as the text of the largest request does.
+	MaxEvents = 1 << 18
 )
 
 // ParseEvents reads the body of a publish: one event, an array of events or
@@ -82,15 +85,23 @@ func (l *eventList) readArray(s *scanner) error {
 
 func (l *eventList) readOne(s *scanner) error {
 	var raw rawEvent
+	start := s.dec.InputOffset()
 	if err := raw.read(s); err != nil {
 		return err
 	}
 	event, refusal := raw.event()
+	if len(l.events) == MaxEvents {
+		refusal = &Error{TooBig, fmt.Sprintf("a request may hold %d events: split it", MaxEvents)}
+	}
 	if refusal != nil {
 		line := lineAt(l.text, int(s.dec.InputOffset()))
 		refusal.Message = fmt.Sprintf("event %d (line %d): %s", len(l.events)+1, line, refusal.Message)
 		l.refusal = refusal
 		return nil
+	}
+	if l.events == nil { // the rest tend to be the size of the first
+		size := s.dec.InputOffset() - start
+		l.events = make([]Event, 0, min((int64(len(l.text))-start)/size, MaxEvents))
 	}
 	l.events = append(l.events, event)
 	return nil

@@ -114,7 +114,7 @@ func (s *subscription) fitsLocked(adding load) bool {
 		fits = unacked.events == 0 || bytesFit && unacked.events+adding.events <= t.rule.Retain
 	}
 	if !s.live {
-		return fits
+		return s.replayFitsLocked(adding) && fits
 	}
 	s.weighLocked()
 	otherQueues := s.session.queueBytes.Load() - s.queueBytes

@@ -108,6 +108,7 @@ func TestBreachesOfRFC6455FailTheConnection(t *testing.T) {
 		"a fragmented ping":            {frame(opPing, "a") + frame(final|opContinuation, "b"), 1002},
 		"a ping of 126 bytes":          {frame(final|opPing, strings.Repeat("x", 126)), 1002},
 		"a close of one byte":          {frame(final|opClose, "\x03"), 1002},
+		"a close reason not in UTF-8":  {closeFrame(1000, "\xff"), 1007},
 		"a stray continuation byte":    {withText("\x80"), 1007},
 		"an overlong character":        {withText("\xc0\xaf"), 1007},
 		"an encoded surrogate":         {withText("\xed\xa0\x80"), 1007},

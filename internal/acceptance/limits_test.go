@@ -13,12 +13,28 @@ import (
 func TestConnectionsAreLimited(t *testing.T) {
 	t.Parallel()
 	gateway := harness.Start(t, `limits: {connections: 2}`)
-	first := gateway.Subscribe("t")
-	gateway.Subscribe("t")
+	first, second := gateway.Subscribe("t"), gateway.Subscribe("t")
 	wantClose(t, gateway.Connect(), ackproto.CauseOverLimit, "limits.connections")
 
+	first.Close()
+	gateway.AwaitMetric(1, "gateway_connections")
+	gateway.Subscribe("t")
 	gateway.Publish("t", 1)
-	wantData(t, first.Take(1), "1")
+	wantData(t, second.Take(1), "1")
+}
+
+// Refused sockets that are slow to go must not use up the places of others.
+func TestARefusedConnectionTakesNoPlace(t *testing.T) {
+	t.Parallel()
+	gateway := harness.Start(t, `limits: {connections: 1}`)
+	first := gateway.Subscribe("t")
+	for range 3 {
+		gateway.Connect() // it never answers the close
+	}
+	gateway.AwaitMetric(3, "gateway_disconnects_total", "cause=over_limit")
+	first.Drop()
+	gateway.AwaitMetric(0, "gateway_connections")
+	gateway.Subscribe("t")
 }
 
 func TestASocketMustAuthenticateInTime(t *testing.T) {

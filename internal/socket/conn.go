@@ -102,6 +102,7 @@ func (c *conn) stop(end ending) bool {
 	if !c.ending.CompareAndSwap(nil, &end) {
 		return false
 	}
+	c.server.open.Add(-1)
 	if c.server.Observer != nil {
 		c.server.Observer.Disconnected(end.cause)
 	}

@@ -93,6 +93,7 @@ type Server struct {
 	started  time.Time
 	idPrefix string       // keeps an id from naming another socket after a restart
 	incoming atomic.Int64 // bytes of large messages that are being read
+	open     atomic.Int64 // conns that are not closing
 
 	mu       sync.Mutex
 	conns    map[uint64]*conn
@@ -148,10 +149,10 @@ func (s *Server) register(c *conn) (refusal ackproto.Cause, detail string) {
 	s.lastID++
 	c.number = s.lastID
 	s.conns[c.number] = c
-	switch {
+	switch open := s.open.Add(1); {
 	case s.draining:
 		return ackproto.CauseShutdown, ""
-	case len(s.conns) > s.Limits.Connections:
+	case open > int64(s.Limits.Connections):
 		return ackproto.CauseOverLimit, "the gateway has all the connections it may (limits.connections)"
 	default:
 		return "", ""

@@ -2,12 +2,16 @@ package socket
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"net"
 	"os"
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
+
+	"github.com/coder/websocket"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
@@ -57,7 +61,7 @@ func (w *wire) send(messages []hub.Message) (written bool) {
 func (w *wire) Write(frame []byte) (int, error) {
 	f := newFrames()
 	defer f.release()
-	f.scratch = append(f.scratch, frame...)
+	f.scratch = append(f.scratch, w.checkedEcho(frame)...)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.writeLocked(f); w.draining {
@@ -65,6 +69,17 @@ func (w *wire) Write(frame []byte) (int, error) {
 	}
 	w.finished = w.finished || frame[0] == closeFrame
 	return len(frame), nil
+}
+
+// checkedEcho replaces the library's echo of a close reason that is not UTF-8,
+// which it does not check.
+func (w *wire) checkedEcho(frame []byte) []byte {
+	const reasonAt, fault = 4, websocket.StatusInvalidFramePayloadData
+	if frame[0] != closeFrame || utf8.Valid(frame[min(reasonAt, len(frame)):]) {
+		return frame
+	}
+	w.owner.stop(ending{ackproto.CauseProtocolError, "invalid UTF-8 in the close reason", fault})
+	return binary.BigEndian.AppendUint16([]byte{closeFrame, 2}, uint16(fault))
 }
 
 // ping is sent from here because the library's would need a goroutine to wait in.
