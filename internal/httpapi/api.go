@@ -2,11 +2,9 @@
 package httpapi
 
 import (
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -91,48 +89,6 @@ func (a *API) ready(c echo.Context) error {
 		return err
 	}
 	return healthy(c)
-}
-
-// handleError also serves the pages: they have every path that no route has.
-func (a *API) handleError(err error, c echo.Context) {
-	switch {
-	case c.Response().Committed:
-	case errors.Is(err, echo.ErrMethodNotAllowed):
-		a.refuse(c, http.StatusMethodNotAllowed, &ackproto.Error{
-			Code: ackproto.BadRequest, Message: "this route takes only " + c.Response().Header().Get("Allow"),
-		})
-	case !errors.Is(err, echo.ErrNotFound):
-		refusal := ackproto.AsError(err)
-		a.refuse(c, refusal.Code.Status(), refusal)
-	case strings.HasPrefix(c.Request().URL.Path, "/v1/"):
-		a.refuse(c, http.StatusNotFound, &ackproto.Error{
-			Code: ackproto.NotFound, Message: "no route has this path; a topic's is /v1/topics/{topic}",
-		})
-	default:
-		a.site.ServeHTTP(c.Response(), c.Request())
-	}
-}
-
-func (a *API) refuse(c echo.Context, status int, refusal *ackproto.Error) {
-	header := c.Response().Header()
-	switch status {
-	case http.StatusUnauthorized:
-		header.Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
-		header.Set("Retry-After", "1")
-	}
-	if refusal.Code == ackproto.Unavailable {
-		header.Set("Connection", "close") // a new one may reach another gateway
-	}
-	a.Metrics.Refused(refusal.Code)
-	_ = c.JSON(status, map[string]any{"error": refusal}) // fails only when the caller has gone
-}
-
-// hangUp makes err the connection's last reply, so that net/http does not wait
-// for the rest of a body before it answers.
-func hangUp(c echo.Context, err error) error {
-	c.Response().Header().Set("Connection", "close")
-	return err
 }
 
 // pathParam returns a part of the path. echo leaves it escaped if the client

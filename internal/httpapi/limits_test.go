@@ -31,6 +31,17 @@ func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 	dial(t, startGuarded(t, "")).begin("chat.7", 100, "").reply().wantRefusal(t, ackproto.Unauthorized, "")
 }
 
+func TestARefusalReachesACallerThatSendsItAllFirst(t *testing.T) {
+	const size = 32 << 20
+	for code, g := range map[ackproto.Code]*harness.Gateway{ackproto.TooBig: harness.Start(t, ""), ackproto.Unauthorized: startGuarded(t, "")} {
+		c := dial(t, g).begin("chat.7", size, "")
+		if _, err := c.Write(make([]byte, size)); err != nil {
+			t.Fatalf("%s: %v", code, err)
+		}
+		c.reply().wantRefusal(t, code, "")
+	}
+}
+
 func TestAnUnfinishedBodyPublishesNothing(t *testing.T) {
 	g := harness.Start(t, "limits: {transfer_timeout: 500ms}")
 	cut := dial(t, g).begin("a", 100, anEvent)
