@@ -178,3 +178,13 @@ func TestACloseReasonFitsItsFrame(t *testing.T) {
 		t.Errorf("got %q", reason)
 	}
 }
+
+func TestARequestHoldsAtMostMaxEvents(t *testing.T) {
+	body := bytes.Repeat([]byte(`{"data":0}`), ackproto.MaxEvents+1)
+	if events, err := ackproto.ParseEvents(body[len(`{"data":0}`):]); err != nil || len(events) != ackproto.MaxEvents {
+		t.Errorf("at the limit: %d events, %v", len(events), err)
+	}
+	if _, err := ackproto.ParseEvents(body); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
+		t.Errorf("past the limit: %v", err)
+	}
+}

@@ -20,6 +20,9 @@ type Options struct {
 	Limits   Limits
 	Store    Store    // nil keeps every topic in memory
 	Observer Observer // may be nil
+	// Yield, where set, is called at short intervals in a long sweep, to let
+	// publishes in. The rest of that sweep then carries them.
+	Yield func()
 }
 
 // An Observer is told how long things took, under the pattern of the topic's
@@ -42,6 +45,7 @@ type Hub struct {
 	limits   Limits
 	store    Store
 	observer Observer
+	yield    func()
 	started  time.Time
 
 	topics     sync.Map // name to *topic
@@ -66,6 +70,7 @@ func New(options Options) *Hub {
 		limits:   options.Limits.WithDefaults(),
 		store:    options.Store,
 		observer: cmp.Or[Observer](options.Observer, noObserver{}),
+		yield:    options.Yield,
 		started:  time.Now(),
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())

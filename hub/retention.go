@@ -30,7 +30,7 @@ func (t *topic) retention() (bytes int64, age time.Duration) {
 // exceedsLocked reports whether the events after seq alone fill the retention.
 func (t *topic) exceedsLocked(seq uint64) bool {
 	bytes, _ := t.retention()
-	return t.log.head-seq >= uint64(t.rule.Retain) || t.log.bytesAfter(seq-1) > bytes
+	return t.log.head-seq >= uint64(t.rule.Retain) || t.log.size > bytes && t.log.bytesAfter(seq-1) > bytes
 }
 
 // ageLocked returns the age of an event that the log holds.

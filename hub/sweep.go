@@ -44,6 +44,7 @@ type audience struct {
 func (w *sweeper) run() {
 	var audiences []*audience
 	var sessions []*Session
+	yield := w.hub.yield
 	for {
 		select {
 		case <-w.wakeup:
@@ -56,8 +57,11 @@ func (w *sweeper) run() {
 			a.sweep(start)
 		}
 		sessions = take(&w.mu, &w.sessions, sessions)
-		for _, s := range sessions {
+		for i, s := range sessions {
 			s.flush()
+			if i%64 == 63 && yield != nil {
+				yield()
+			}
 		}
 		clear(audiences)
 		clear(sessions)

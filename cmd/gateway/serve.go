@@ -57,6 +57,7 @@ func (r *running) serve(ctx context.Context, std *stdio, cfg config.Config, opti
 	}
 	options.Logger.Info("listening", "url", gateway.URL(), "access_control", cfg.Auth.Enabled(), "version", currentVersion())
 	started(gateway.URL())
+	tendHeap(ctx)
 	<-ctx.Done()
 	options.Logger.Info("stopping")
 	gateway.Stop(context.WithoutCancel(ctx))

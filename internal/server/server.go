@@ -77,7 +77,7 @@ func Start(cfg config.Config, options Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.hub = hub.New(hub.Options{Rules: rules, Store: store, Limits: limits.Hub, Observer: s.metrics})
+	s.hub = hub.New(hub.Options{Yield: socket.Yield, Rules: rules, Store: store, Limits: limits.Hub, Observer: s.metrics})
 	s.atEnd(s.hub.Close)
 	s.metrics.WatchHub(s.hub)
 	if s.feeds, err = bridge.Start(s.hub, bridge.Options{Feeds: cfg.Feeds, Cluster: cluster, Logger: s.logger}); err != nil {

@@ -22,11 +22,14 @@ const closeTimeout = 5 * time.Second
 
 // A conn is one socket. Anyone may stop it; the first cause stands.
 type conn struct {
+	// A send touches only these, which share a cache line.
+	sentAt atomic.Int64 // when it was last sent a message
+	wire   wire
+
 	server   *Server
 	number   uint64
 	openedAt time.Duration
 	ws       *websocket.Conn
-	wire     wire
 	session  *hub.Session
 
 	ending atomic.Pointer[ending]
@@ -71,7 +74,7 @@ func (c *conn) open(r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.stopped() {
-		c.timer = time.AfterFunc(c.nextDeadlineLocked()-c.server.now(), c.tick)
+		c.timer = time.AfterFunc(c.nextDeadlineLocked()-sinceStart(), c.tick)
 		c.busy.Add(1)
 		go c.read()
 	}
@@ -121,7 +124,7 @@ func (c *conn) close(end ending) {
 	c.server.Logger.LogAttrs(context.Background(), slog.LevelInfo, "disconnected",
 		slog.String("id", c.id()), slog.String("cause", string(end.cause)), slog.String("detail", end.detail),
 		slog.String("remote", c.wire.RemoteAddr().String()), slog.String("subject", c.subject()),
-		slog.Duration("open", (c.server.now()-c.openedAt).Round(time.Millisecond)))
+		slog.Duration("open", (sinceStart()-c.openedAt).Round(time.Millisecond)))
 
 	deadline := time.AfterFunc(closeTimeout, c.wire.drop)
 	defer deadline.Stop()
@@ -140,7 +143,7 @@ func (c *conn) close(end ending) {
 
 // Send implements hub.Conn.
 func (c *conn) Send(messages []hub.Message) bool {
-	c.sentAt.Store(int64(c.server.now()))
+	c.sentAt.Store(int64(sinceStart()))
 	return c.wire.send(messages)
 }
 
@@ -149,7 +152,7 @@ func (c *conn) status() ConnectionStatus {
 		ID:          c.id(),
 		Remote:      c.wire.RemoteAddr().String(),
 		Subject:     c.subject(),
-		ConnectedAt: c.server.started.Add(c.openedAt).UnixMilli(),
+		ConnectedAt: started.Add(c.openedAt).UnixMilli(),
 	}
 	status.Subscriptions, status.QueueBytes = c.session.Status()
 	for _, subscription := range status.Subscriptions {

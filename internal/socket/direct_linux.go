@@ -16,6 +16,8 @@ const maxUnsent = 256 << 10
 // directIO reads and writes a plain TCP socket without blocking in the kernel,
 // so its system calls need not tell the scheduler.
 type directIO struct {
+	plain   bool // it is not under TLS
+	fd      uintptr
 	raw     syscall.RawConn
 	in      *inbound
 	tryRead func(fd uintptr) bool // d.read, bound once
@@ -23,26 +25,19 @@ type directIO struct {
 }
 
 func (d *directIO) init(conn net.Conn, in *inbound) {
-	plain := true
-	if layered, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn, plain = layered.NetConn(), false
-	}
-	socket, ok := conn.(syscall.Conn)
+	socket, ok := beneathTLS(conn).(*net.TCPConn)
 	if !ok {
 		return
 	}
 	raw, err := socket.SyscallConn()
-	if err != nil {
+	if err != nil || raw.Control(func(fd uintptr) { d.fd = fd }) != nil {
 		return
 	}
-	// Without the option the kernel merely buffers more.
-	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
-	if plain {
-		d.raw, d.in, d.tryRead = raw, in, d.read
-	}
+	d.plain, d.raw, d.in, d.tryRead = conn == socket, raw, in, d.read
+	d.setOption(unix.TCP_NOTSENT_LOWAT, maxUnsent)
 }
 
-func (d *directIO) usable() bool { return d.raw != nil }
+func (d *directIO) usable() bool { return d.plain }
 
 // fill waits for bytes and makes them the unread ones.
 func (d *directIO) fill() error {
@@ -72,24 +67,29 @@ func (d *directIO) read(fd uintptr) (done bool) {
 }
 
 // vector is what frames need for a gathering write.
-type vector struct {
-	iovecs  []unix.Iovec
-	written int
-	write   func(fd uintptr) bool // f.sendmsg, bound once
-}
+type vector struct{ iovecs []unix.Iovec }
 
 // tryWrite returns how much of f the kernel took at once. It reports no error:
-// the blocking write of the rest meets it again.
+// the blocking write of the rest meets it again. The caller keeps the
+// connection from being closed meanwhile.
 func (d *directIO) tryWrite(f *frames) int {
-	if f.write == nil {
-		f.write = f.sendmsg
+	var written uintptr
+	var errno syscall.Errno
+	if only := f.pieces[0].bytes; len(f.pieces) == 1 {
+		written, _, errno = unix.RawSyscall6(unix.SYS_SENDTO, d.fd, uintptr(unsafe.Pointer(&only[0])), uintptr(len(only)), unix.MSG_NOSIGNAL, 0, 0)
+	} else {
+		header := f.header()
+		written, _, errno = unix.RawSyscall(unix.SYS_SENDMSG, d.fd, uintptr(unsafe.Pointer(&header)), unix.MSG_NOSIGNAL)
+		clear(f.iovecs)
 	}
-	f.written = 0
-	_ = d.raw.Write(f.write)
-	return f.written
+	if errno != 0 {
+		return 0
+	}
+	return int(written)
 }
 
-func (f *frames) sendmsg(fd uintptr) (done bool) {
+func (f *frames) header() unix.Msghdr {
+	f.iovecs = f.iovecs[:0]
 	for _, p := range f.pieces {
 		iovec := unix.Iovec{Base: &p.bytes[0]}
 		iovec.SetLen(len(p.bytes))
@@ -97,10 +97,19 @@ func (f *frames) sendmsg(fd uintptr) (done bool) {
 	}
 	header := unix.Msghdr{Iov: &f.iovecs[0]}
 	header.SetIovlen(len(f.iovecs))
-	if n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&header)), unix.MSG_NOSIGNAL); errno == 0 {
-		f.written = int(n)
+	return header
+}
+
+// corked has the kernel gather the writes that write makes into full packets.
+func (d *directIO) corked(write func()) {
+	d.setOption(unix.TCP_CORK, 1)
+	write()
+	d.setOption(unix.TCP_CORK, 0)
+}
+
+// setOption ignores failure, since each option only saves time or memory.
+func (d *directIO) setOption(option, value int) {
+	if d.raw != nil {
+		_ = d.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, option, value) })
 	}
-	clear(f.iovecs)
-	f.iovecs = f.iovecs[:0]
-	return true
 }

@@ -16,3 +16,7 @@ func (*directIO) init(net.Conn, *inbound) {}
 func (*directIO) usable() bool            { return false }
 func (*directIO) fill() error             { return errors.ErrUnsupported }
 func (*directIO) tryWrite(*frames) int    { return 0 }
+func (*directIO) corked(write func())     { write() }
+
+// Yield does nothing here: publishes wait for a free core or the end of a sweep.
+func Yield() {}

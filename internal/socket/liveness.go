@@ -12,26 +12,25 @@ import (
 
 const never = time.Duration(math.MaxInt64)
 
-// liveness is what a socket's one timer goes by. Times count from the server's start.
+// liveness is what a socket's one timer goes by. Times are those of sinceStart.
 type liveness struct {
 	heardAt  atomic.Int64 // the peer last sent something, or made room for a write
-	sentAt   atomic.Int64 // it was last sent a message
 	pingedAt atomic.Int64 // 0 unless a ping is unanswered
 	paused   atomic.Bool  // the gateway is not reading, so silence means nothing
 	admitted atomic.Bool  // it has authenticated, or subscribed without having to
 	measured bool         // its round trip has been asked for; owned by the reader
 }
 
-func (c *conn) heard() { c.heardAt.Store(int64(c.server.now())) }
+func (c *conn) heard() { c.heardAt.Store(int64(sinceStart())) }
 
 func (c *conn) ping() {
-	c.pingedAt.CompareAndSwap(0, int64(max(c.server.now(), 1)))
+	c.pingedAt.CompareAndSwap(0, int64(max(sinceStart(), 1)))
 	c.wire.ping()
 }
 
 func (c *conn) ponged(context.Context, []byte) {
 	if pingedAt := c.pingedAt.Swap(0); pingedAt != 0 {
-		c.session.SetRoundTrip(c.server.now() - time.Duration(pingedAt))
+		c.session.SetRoundTrip(sinceStart() - time.Duration(pingedAt))
 	} else {
 		c.countMessage()
 	}
@@ -56,7 +55,7 @@ func (c *conn) deadlinesLocked() deadlines {
 		due.auth = c.openedAt + limits.AuthTimeout
 	}
 	if c.grant != nil && !c.grant.ExpiresAt().IsZero() {
-		due.expiry = c.server.now() + min(time.Until(c.grant.ExpiresAt()), time.Hour)
+		due.expiry = sinceStart() + min(time.Until(c.grant.ExpiresAt()), time.Hour)
 	}
 	if pingedAt := time.Duration(c.pingedAt.Load()); pingedAt >= heardAt {
 		due.ping, due.dead = never, pingedAt+limits.PingTimeout
@@ -71,7 +70,7 @@ func (c *conn) nextDeadlineLocked() time.Duration {
 
 func (c *conn) rearmLocked() {
 	if c.timer != nil && !c.stopped() {
-		c.timer.Reset(c.nextDeadlineLocked() - c.server.now())
+		c.timer.Reset(c.nextDeadlineLocked() - sinceStart())
 	}
 }
 
@@ -85,7 +84,7 @@ func (c *conn) tick() {
 		c.heard()
 	}
 	due := c.deadlinesLocked()
-	now := c.server.now()
+	now := sinceStart()
 	switch {
 	case now >= due.auth:
 		c.Stop(ackproto.CauseUnauthorized, fmt.Sprintf("no auth message within %v", c.server.Limits.AuthTimeout))
@@ -114,7 +113,7 @@ type rateWindow struct {
 // countMessage reports whether the socket is still within its message rate,
 // and stops it otherwise.
 func (c *conn) countMessage() bool {
-	if now := c.server.now(); now >= c.rate.endsAt {
+	if now := sinceStart(); now >= c.rate.endsAt {
 		c.rate = rateWindow{endsAt: now + time.Second}
 	}
 	c.rate.count++

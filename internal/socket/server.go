@@ -90,7 +90,6 @@ func (l Limits) WithDefaults() Limits {
 // A Server holds the open sockets. All its methods may overlap.
 type Server struct {
 	Options
-	started  time.Time
 	idPrefix string       // keeps an id from naming another socket after a restart
 	incoming atomic.Int64 // bytes of large messages that are being read
 	open     atomic.Int64 // conns that are not closing
@@ -108,13 +107,15 @@ func New(options Options) *Server {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &Server{
 		Options:  options,
-		started:  time.Now(),
 		idPrefix: strings.ToLower(rand.Text()[:4]) + "-",
 		conns:    make(map[uint64]*conn),
 	}
 }
 
-func (s *Server) now() time.Duration { return time.Since(s.started) }
+var started = time.Now()
+
+// sinceStart is the monotonic clock of all deadlines.
+func sinceStart() time.Duration { return time.Since(started) }
 
 // ServeHTTP upgrades the request and returns, which frees the HTTP server's
 // buffers and stack. The caller has checked Origin and Host.
@@ -122,7 +123,7 @@ func (s *Server) now() time.Duration { return time.Since(s.started) }
 // A browser cannot see why a handshake failed, so a socket that is refused is
 // accepted and then closed with its cause.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &conn{server: s, openedAt: s.now()}
+	c := &conn{server: s, openedAt: sinceStart()}
 	ws, err := websocket.Accept(hijacker{w, c}, r, &websocket.AcceptOptions{
 		InsecureSkipVerify: true,
 		OnPingReceived:     c.pinged,

@@ -2,6 +2,7 @@ package socket
 
 import (
 	"bufio"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -20,19 +21,23 @@ import (
 // A wire is the connection beneath the WebSocket library. The library's control
 // frames and the hub's messages both pass through its one queue, as whole
 // frames, so they cannot interleave. No write blocks its caller.
+//
+// The connection is closed only after finished or closing is set, so a direct
+// write under mu never meets a descriptor that has been reused.
 type wire struct {
-	net.Conn
-	owner  *conn
-	direct directIO // unusable under TLS, and outside Linux
-	inbound
+	mu       sync.Mutex
+	draining bool     // a goroutine is writing the queue
+	resume   bool     // the session waits for that
+	finished bool     // nothing may follow: a close frame is out, or the connection has failed
+	closing  bool     // close once the queue has drained
+	queue    [][]byte // what the kernel has not taken
 
-	mu          sync.Mutex
-	queue       [][]byte // what the kernel has not taken
-	controlSize int      // of control frames queued since it was last empty
-	draining    bool     // a goroutine is writing the queue
-	resume      bool     // the session waits for that
-	finished    bool     // nothing may follow: a close frame is out, or a write failed
-	closing     bool     // close once the queue has drained
+	direct      directIO // unusable under TLS, and outside Linux
+	controlSize int      // of control frames queued since the queue was last empty; guarded by mu
+
+	net.Conn
+	owner *conn
+	inbound
 }
 
 const (
@@ -105,22 +110,14 @@ func (w *wire) writeLocked(f *frames) {
 	}
 }
 
-var drainBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, drainStep) }}
-
 // drain writes the queue, blocking, until it is empty.
 func (w *wire) drain() {
-	buffer := drainBuffers.Get().(*bufio.Writer)
-	buffer.Reset(timedWriter{w})
 	w.mu.Lock()
 	for len(w.queue) > 0 {
 		queue := w.queue
 		w.queue = nil
 		w.mu.Unlock()
-		for i := range queue {
-			_, _ = buffer.Write(queue[i]) // Flush repeats the error
-			queue[i] = nil
-		}
-		err := buffer.Flush()
+		err := w.writeAll(queue)
 		// Any other failure reaches the reader too, after what the peer sent last.
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			w.owner.Stop(ackproto.CauseWriteTimeout, "")
@@ -134,13 +131,37 @@ func (w *wire) drain() {
 	resume, closing := w.resume, w.closing
 	w.draining, w.resume, w.controlSize = false, false, 0
 	w.mu.Unlock()
-	buffer.Reset(nil)
-	drainBuffers.Put(buffer)
 	if closing {
 		_ = w.Conn.Close()
 	} else if resume {
 		w.owner.session.Resume()
 	}
+}
+
+var drainBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, drainStep) }}
+
+func (w *wire) writeAll(pieces [][]byte) (err error) {
+	buffer := drainBuffers.Get().(*bufio.Writer)
+	buffer.Reset(timedWriter{w})
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	write := func() {
+		for i := range pieces {
+			_, _ = buffer.Write(pieces[i]) // Flush repeats the error
+			pieces[i] = nil
+		}
+		err = buffer.Flush()
+	}
+	if size > drainStep {
+		w.direct.corked(write)
+	} else {
+		write()
+	}
+	buffer.Reset(nil)
+	drainBuffers.Put(buffer)
+	return err
 }
 
 // A timedWriter gives each step of a write the whole write timeout.
@@ -177,9 +198,15 @@ func (w *wire) Close() error {
 
 // drop closes the connection now, whatever is queued.
 func (w *wire) drop() {
-	conn := w.Conn
-	if layered, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = layered.NetConn() // closing TLS would wait to write its alert
+	w.mu.Lock()
+	w.finished = true
+	w.mu.Unlock()
+	_ = beneathTLS(w.Conn).Close() // closing TLS would wait to write its alert
+}
+
+func beneathTLS(conn net.Conn) net.Conn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return secure.NetConn()
 	}
-	_ = conn.Close()
+	return conn
 }
