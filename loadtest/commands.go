@@ -58,8 +58,8 @@ func (r *runCommand) Run(ctx context.Context, c console) error {
 	if r.URL == "" {
 		return r.withLauncher(ctx, c, func(launcher target.Launcher) error { return b.perform(ctx, launcher.Start) })
 	}
-	if r.Gateway != "" || r.NATSURL != "" || slices.ContainsFunc(workloads, func(w load.Workload) bool { return w.TLS || w.Tokens }) {
-		return errors.New("--gateway, --nats-url, TLS and tokens set up a gateway to start; with --url, use an https URL and --token")
+	if r.Gateway != "" || r.NATSURL != "" || slices.ContainsFunc(workloads, func(w load.Workload) bool { return w.TLS || w.Tokens || w.Durable }) {
+		return errors.New("--gateway, --nats-url, --tls, --tokens and --durable set up a gateway to start; with --url, use an https URL, --token or --prefix")
 	}
 	b.NoPin = true
 	return b.perform(ctx, func(context.Context, string, target.Needs) (*target.Server, error) {
@@ -111,8 +111,8 @@ func (listCommand) Run(c console) error {
 			c.printf("  %-11s %s\n", workload.Name, workload.About)
 		}
 	}
-	c.printf("all: both groups\n")
-	return nil
+	_, err := fmt.Fprintln(c.out, "all: both groups")
+	return err
 }
 
 var groups = map[string][]load.Workload{

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -66,26 +67,27 @@ func execute(ctx context.Context, args []string, out, log io.Writer) error {
 // describe rebuilds the command line without the flags that are tagged private,
 // whose values are secrets or local paths.
 func describe(parsed *kong.Context) string {
-	command := "loadtest"
+	words := []string{"loadtest"}
 	for _, step := range parsed.Path {
 		switch {
 		case step.Command != nil:
-			command += " " + step.Command.Name
+			words = append(words, step.Command.Name)
 		case step.Positional != nil:
-			names, _ := step.Positional.Target.Interface().([]string)
-			for _, name := range names {
-				command += " " + name
-			}
+			names, _ := reflect.TypeAssert[[]string](step.Positional.Target)
+			words = append(words, names...)
 		case step.Flag != nil && !step.Flag.Tag.Has("private"):
-			command += fmt.Sprintf(" --%s=%s", step.Flag.Name, flagValue(step.Flag.Target.Interface()))
+			words = append(words, "--"+step.Flag.Name+flagValue(step.Flag.Target.Interface()))
 		}
 	}
-	return command
+	return strings.Join(words, " ")
 }
 
 func flagValue(value any) string {
 	if list, ok := value.([]string); ok {
-		return strings.Join(list, ",")
+		return "=" + strings.Join(list, ",")
 	}
-	return fmt.Sprint(value)
+	if value == true {
+		return ""
+	}
+	return fmt.Sprint("=", value)
 }

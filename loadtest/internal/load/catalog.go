@@ -66,6 +66,10 @@ var Features = withDefaults([]Workload{
 		Figures: []Figure{DeliveryCPU}, Baseline: "burst", GatewayOnly: true,
 	},
 	{
+		Name: "durable", About: "burst on a topic that is stored on disk",
+		Mix: Mix{Batch: 100, Durable: true}, Figures: throughput, Baseline: "burst",
+	},
+	{
 		Name: "size-32", About: "burst with events of 32 bytes",
 		Mix: Mix{Batch: 100, Size: 32}, Figures: throughput,
 	},

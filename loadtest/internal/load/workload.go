@@ -34,6 +34,7 @@ type Mix struct {
 	Topics    int             `json:"topics" help:"Topics, dealt out to the sockets in turn."`
 	PerSocket int             `json:"topics_per_socket" name:"topics-per-socket" help:"Topics that each socket reads."`
 	Policy    ackproto.Policy `json:"policy" help:"The topics' policy: disconnect, latest or wait."`
+	Durable   bool            `json:"durable" help:"Store the topics on disk."`
 	Keys      int             `json:"keys" help:"Keys that each topic's events cycle through."`
 	Size      int             `json:"size" help:"Bytes of data in an event, at least 32."`
 
@@ -69,7 +70,7 @@ func (m Mix) Over(base Mix) Mix {
 		Slow: cmp.Or(m.Slow, base.Slow), SlowRate: cmp.Or(m.SlowRate, base.SlowRate),
 		Stuck: cmp.Or(m.Stuck, base.Stuck), Duration: cmp.Or(m.Duration, base.Duration),
 		HTTP: m.HTTP || base.HTTP, Reconnect: m.Reconnect || base.Reconnect, TLS: m.TLS || base.TLS,
-		Tokens: m.Tokens || base.Tokens, AllCores: m.AllCores || base.AllCores,
+		Tokens: m.Tokens || base.Tokens, Durable: m.Durable || base.Durable, AllCores: m.AllCores || base.AllCores,
 	}
 }
 
@@ -101,8 +102,8 @@ func (m Mix) Check() error {
 // Needs returns what the mix asks of a server.
 func (m Mix) Needs() target.Needs {
 	needs := target.Needs{TLS: m.TLS, Tokens: m.Tokens}
-	if m.Policy != ackproto.Disconnect {
-		needs.Rules = []target.Rule{{Match: "*", Policy: m.Policy}}
+	if m.Policy != ackproto.Disconnect || m.Durable {
+		needs.Rules = []target.Rule{{Match: "*", Policy: m.Policy, Durable: m.Durable}}
 	}
 	return needs
 }
@@ -127,7 +128,7 @@ func (w Workload) With(changes Mix) Workload {
 // Suits reports whether the named server can run the workload.
 func (w Workload) Suits(server string) bool {
 	switch {
-	case w.GatewayOnly || w.Reconnect:
+	case w.GatewayOnly || w.Reconnect || w.Durable:
 		return server == target.Gateway
 	case w.HTTP && !target.TakesPosts(server):
 		return false

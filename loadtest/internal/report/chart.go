@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spillway-gateway/spillway/loadtest/internal/load"
@@ -63,11 +64,8 @@ func (r *Report) WriteChart(w io.Writer) error {
 			c.Panels = append(c.Panels, p)
 		}
 	}
-	for _, p := range c.Panels {
-		if starred(p) {
-			c.Caption += " * has a remark under the table."
-			break
-		}
+	if slices.ContainsFunc(c.Panels, starred) {
+		c.Caption += " * has a remark under the table."
 	}
 	c.CaptionY, c.Height = bottom+captionRoom/3, bottom+captionRoom
 	return chartTemplate.Execute(w, c)
@@ -93,10 +91,5 @@ func newPanel(row *Row, figure load.Figure) panel {
 }
 
 func starred(p panel) bool {
-	for _, b := range p.Bars {
-		if strings.HasSuffix(b.Text, "*") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.Bars, func(b bar) bool { return strings.HasSuffix(b.Text, "*") })
 }

@@ -18,16 +18,18 @@ func (r *Report) Table() string {
 		placing = "The server had one core and the load the rest, except where a workload takes all."
 	}
 	text := fmt.Sprintf("%s\n%s\n`%s` on %s. %s\n", markdown(r.figures()), markdown(r.costs()), r.Command, r.Machine, placing)
-	separator := "\n"
+	var remarks []string
 	for _, row := range r.Rows {
 		for _, cell := range row.Cells {
 			for _, remark := range cell.remarks() {
-				text += fmt.Sprintf("%s* %s on %s: %s\n", separator, row.Name, cell.Server, remark)
-				separator = ""
+				remarks = append(remarks, fmt.Sprintf("* %s on %s: %s\n", row.Name, cell.Server, remark))
 			}
 		}
 	}
-	return text
+	if remarks == nil {
+		return text
+	}
+	return text + "\n" + strings.Join(remarks, "")
 }
 
 func (r *Report) figures() [][]string {

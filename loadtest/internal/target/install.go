@@ -49,6 +49,9 @@ func Install(ctx context.Context, name, dir string, log io.Writer) error {
 	if err := install.Run(); err != nil {
 		return fmt.Errorf("installing %s (--servers can leave it out): %w", name, err)
 	}
+	if p.installedVersion(ctx, dir) != p.version {
+		return fmt.Errorf("%s was installed, but %s does not run as version %s", name, p.binary(dir), p.version)
+	}
 	return nil
 }
 

@@ -42,6 +42,7 @@ type Needs struct {
 type Rule struct {
 	Match       string          `yaml:"match"`
 	Policy      ackproto.Policy `yaml:"policy"`
+	Durable     bool            `yaml:"durable,omitempty"`
 	Window      int             `yaml:"window,omitempty"`
 	Queue       int             `yaml:"queue,omitempty"`
 	Retain      int             `yaml:"retain,omitempty"`

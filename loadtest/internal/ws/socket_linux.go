@@ -57,23 +57,42 @@ func (c *Conn) fill() (err error) {
 	return err
 }
 
-// Read takes a short read to show that the socket is empty, which saves the
-// second call that net.Conn makes to be told so.
 func (s *socket) Read(room []byte) (int, error) {
-	switch {
-	case !s.polling:
-		return s.TCPConn.Read(room)
-	case s.emptied:
+	if !s.polling {
+		return s.await(room)
+	}
+	if s.emptied {
 		return 0, unix.EAGAIN
 	}
-	n, errno := transfer(unix.SYS_RECVFROM, s.fd, room, 0)
+	// A short read shows that the socket is empty, which saves the second call
+	// that net.Conn makes to be told so.
+	n, err := receive(s.fd, room)
+	s.emptied = n < len(room)
+	return n, err
+}
+
+func (s *socket) await(room []byte) (int, error) {
+	raw, err := s.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var n int
+	var failure error
+	err = raw.Read(func(fd uintptr) (done bool) {
+		n, failure = receive(fd, room)
+		return !errors.Is(failure, unix.EAGAIN)
+	})
+	return n, cmp.Or(err, failure)
+}
+
+func receive(fd uintptr, room []byte) (int, error) {
+	n, errno := transfer(unix.SYS_RECVFROM, fd, room, 0)
 	switch {
 	case errno != 0:
 		return 0, errno
 	case n == 0:
 		return 0, io.EOF
 	}
-	s.emptied = n < len(room)
 	return n, nil
 }
 
