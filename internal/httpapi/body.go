@@ -129,7 +129,7 @@ const eventCost = 2 * int(unsafe.Sizeof(ackproto.Event{}))
 // events first charges for as many as the text could hold, since tiny events
 // take many times their text once they are parsed.
 func (b *body) events() ([]ackproto.Event, error) {
-	most := min(bytes.Count(b.text, []byte("{")), len(b.text)/len(`{"data":0}`))
+	most := min(bytes.Count(b.text, []byte("{")), len(b.text)/len(`{"data":0}`), ackproto.MaxEvents)
 	if err := b.charge(most * eventCost); err != nil {
 		return nil, err
 	}
