@@ -42,6 +42,23 @@ func wantData(t *testing.T, events []ackproto.Event, data string) {
 	}
 }
 
+func TestAFullWaitReaderHoldsOnlyItsOwnNode(t *testing.T) {
+	n := twoNodes(t, "policy: wait, window: 1, queue: 2, retain: 100, wait_timeout: 1m")
+	slow := n.b.Subscribe("t")
+	for i := range 8 {
+		n.a.Publish("t", i)
+	}
+	n.b.Await("the other node's events", func() bool { return n.b.Topic("t").Seq == 8 })
+	answer := make(chan error)
+	go func() {
+		_, err := n.b.TryPublish("t", 8)
+		answer <- err
+	}()
+	n.b.AwaitHeld("t", 1)
+	wantData(t, slow.Take(9), "0 1 2 3 4 5 6 7 8")
+	must(t, <-answer)
+}
+
 func TestAReaderResumesOnANodeThatIsBehind(t *testing.T) {
 	n := twoNodes(t, "policy: disconnect")
 	n.b.Subscribe("t").Close()
