@@ -190,6 +190,20 @@ func TestAPerKeyFeedWithdrawsARefusedKeyAndTakesItBack(t *testing.T) {
 	gateway.wantKeys("BTC", "ETH/USD")
 }
 
+func TestAfterARestartADurableTopicGetsOnlyWhatChangedMeanwhile(t *testing.T) {
+	upstream := startSource(t, answering(`[{"id":1},{"id":2}]`))
+	const config = "store: {data_dir: %q}\ntopics: [{match: fleet, policy: latest, durable: true}]\nfeeds: [{name: buses, topic: fleet, %s}]"
+	gateway := site{harness.Start(t, fmt.Sprintf(config, t.TempDir(), upstream.bulk())), t}
+	gateway.AwaitMetric(1, "gateway_feed_state", "state=live")
+	gateway.Publish("fleet", harness.Keyed("pushed", 0))
+	gateway.Stop()
+	upstream.use(answering(`[{"id":2},{"id":3}]`))
+	gateway.Restart()
+	gateway.AwaitMetric(1, "gateway_feed_state", "state=live")
+	gateway.wantKeys("2", "3", "pushed")
+	gateway.AwaitMetric(2, "gateway_feed_published_total")
+}
+
 func TestStatusAndStopDoNotWaitForAHungFetch(t *testing.T) {
 	fetching := make(chan struct{}, 1)
 	upstream := startSource(t, func(_ http.ResponseWriter, r *http.Request) {
