@@ -43,7 +43,7 @@ async function readFor({ module, url, topic, WebSocket }) {
 
 async function client(t) {
   const gateway = await startGateway(t, { config: byName() });
-  const page = await openBarePage(t, `${gateway.url}/console`);
+  const page = await openBarePage(t, `${gateway.url}/healthz`);
   const body = Buffer.from(
     JSON.stringify(range(5000, (i) => ({ key: `k${i}`, data: { n: i, pad: "x".repeat(110) } }))),
   );
@@ -82,7 +82,7 @@ async function readSlowly(blocking) {
 
 async function slow(t) {
   const gateway = await startGateway(t, { config: byName() });
-  const page = await openBarePage(t, `${gateway.url}/console`);
+  const page = await openBarePage(t, `${gateway.url}/healthz`);
   const body = (round) => JSON.stringify(range(500, (key) => ({ key, data: round })));
   for (const blocking of [false, true]) {
     const oldest = await underLoad(gateway, "latest", 100, body, () => page.evaluate(readSlowly, blocking));
