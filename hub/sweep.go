@@ -173,10 +173,9 @@ func (t *topic) leaveLocked(s *subscription) {
 // it was just given.
 func (t *topic) subscriptionsLocked() iter.Seq[*subscription] {
 	return func(yield func(*subscription) bool) {
-		for i := len(t.audiences) - 1; i >= 0; i-- {
-			a := t.audiences[i]
-			for j := len(a.subscriptions) - 1; j >= 0; j-- {
-				if !yield(a.subscriptions[j]) {
+		for _, a := range slices.Backward(t.audiences) {
+			for _, s := range slices.Backward(a.subscriptions) {
+				if !yield(s) {
 					return
 				}
 			}

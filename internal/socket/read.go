@@ -38,12 +38,12 @@ func (c *conn) read() {
 }
 
 func (c *conn) readOne() bool {
-	kind, reader, err := c.ws.Reader(context.Background())
-	if err != nil {
+	switch kind, reader, err := c.ws.Reader(context.Background()); {
+	case err != nil:
 		c.readFailed(err)
-	} else if kind != websocket.MessageText {
+	case kind != websocket.MessageText:
 		c.Stop(ackproto.CauseProtocolError, "messages must be text, not binary")
-	} else {
+	default:
 		c.receive(reader)
 	}
 	return !c.stopped()
