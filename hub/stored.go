@@ -26,7 +26,7 @@ type storedTopic struct {
 	queue     []*request // admitted, for the next Append
 	admitted  load       // the queue and the Append under way
 	appending bool
-	pages     []weak.Pointer[storedReplay]
+	pages     []weak.Pointer[storedPage]
 }
 
 // attach opens the topic in the Store, unless that has been done.

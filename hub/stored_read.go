@@ -12,7 +12,7 @@ import (
 
 const (
 	// replayPageBytes is how much a reader fetches from a Store at a time.
-	replayPageBytes = 1 << 20
+	replayPageBytes = 512 << 10
 	refreshTimeout  = 2 * time.Second
 	replayRetry     = 250 * time.Millisecond
 )

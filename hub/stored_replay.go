@@ -11,16 +11,23 @@ import (
 // maxSharedPages bounds the search for a page that another reader has.
 const maxSharedPages = 64
 
-// A storedReplay is a page of events that memory no longer holds. Readers at the
-// same place share it, so catching up fetches an event once and not for each.
+// A storedReplay is the page that a reader is on, and the next, which is fetched
+// meanwhile.
 type storedReplay struct {
+	*storedPage
+	ahead *storedPage
+}
+
+// A storedPage is a run of events that memory no longer holds. Readers at the
+// same place share it, so catching up fetches an event once and not for each.
+type storedPage struct {
 	from     uint64 // what was asked for; 0 once nobody waits for it
 	page     *eventLog
 	fetching bool
 	waiting  []*subscription
 }
 
-func (r *storedReplay) serves(seq uint64) bool {
+func (r *storedPage) serves(seq uint64) bool {
 	if r.fetching {
 		return r.from == seq
 	}
@@ -50,30 +57,36 @@ func (s *subscription) replayFitsLocked(adding load) bool {
 // storedPageLocked returns a page with the events after the cursor, or nil
 // while it is being fetched.
 func (s *subscription) storedPageLocked() *eventLog {
+	t := s.topic
 	if s.replay == nil || !s.replay.fetching && s.cursor >= s.replay.page.head {
-		if s.replay = s.topic.replayFromLocked(s.cursor + 1); s.replay.fetching {
+		s.replay = &storedReplay{storedPage: t.pageFromLocked(s.cursor + 1)}
+		if s.replay.fetching {
 			s.replay.waiting = append(s.replay.waiting, s)
 		}
 	}
-	if s.replay.fetching {
+	r := s.replay
+	if r.fetching {
 		return nil
 	}
-	if before := s.replay.page.first() - 1; before > s.cursor {
+	if r.ahead == nil && r.page.head+1 < t.log.first() {
+		r.ahead = t.pageFromLocked(r.page.head + 1)
+	}
+	if before := r.page.first() - 1; before > s.cursor {
 		s.skipToLocked(before)
 	}
-	return s.replay.page
+	return r.page
 }
 
-// replayFromLocked finds or fetches a page. It lasts while a reader holds it.
-func (t *topic) replayFromLocked(from uint64) *storedReplay {
+// pageFromLocked finds or fetches a page. It lasts while a reader holds it.
+func (t *topic) pageFromLocked(from uint64) *storedPage {
 	pages := &t.stored.pages
 	for _, page := range *pages {
 		if r := page.Value(); r != nil && r.serves(from) {
 			return r
 		}
 	}
-	*pages = slices.DeleteFunc(*pages, func(page weak.Pointer[storedReplay]) bool { return page.Value() == nil })
-	r, head := &storedReplay{from: from, fetching: true}, t.log.head
+	*pages = slices.DeleteFunc(*pages, func(page weak.Pointer[storedPage]) bool { return page.Value() == nil })
+	r, head := &storedPage{from: from, fetching: true}, t.log.head
 	*pages = append((*pages)[max(0, len(*pages)+1-maxSharedPages):], weak.Make(r))
 	t.hub.background.Go(func() {
 		for !t.fetch(r, from, head) {
@@ -87,11 +100,11 @@ func (t *topic) replayFromLocked(from uint64) *storedReplay {
 	return r
 }
 
-func (t *topic) fetch(r *storedReplay, from, head uint64) (finished bool) {
+func (t *topic) fetch(r *storedPage, from, head uint64) (finished bool) {
 	page, err := readPage(t.hub.ctx, t.stored.log, from, head)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r.waiting = slices.DeleteFunc(r.waiting, func(s *subscription) bool { return s.replay != r })
+	r.waiting = slices.DeleteFunc(r.waiting, func(s *subscription) bool { return s.replay == nil || s.replay.storedPage != r })
 	if err != nil {
 		if len(r.waiting) == 0 {
 			r.from = 0

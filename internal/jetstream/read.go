@@ -111,14 +111,13 @@ func (l *topicLog) readOnce(ctx context.Context, from uint64, maxBytes int) (eve
 		}
 		if len(events) == 0 {
 			l.mark(b)
-			if maxBytes >= scanBytes { // or a large record would be fetched for page after page
-				maxBytes = max(maxBytes, len(record.body)/4)
-			}
 		}
-		for last = b; len(wanted) > 0 && maxBytes > 0; wanted = wanted[1:] {
-			events = append(events, wanted[0])
-			maxBytes -= wanted[0].Size()
+		// A record is fetched whole, so a page takes all of it, or a good share of a huge one.
+		if pieces := min(len(record.body)/scanBytes+1, 4); pieces > 1 {
+			wanted, maxBytes = wanted[:min(len(wanted), len(b.events)/pieces+1)], 0
 		}
+		last, events = b, append(events, wanted...)
+		maxBytes -= max(len(record.body)+messageOverhead, int(sizeOf(wanted)/2))
 		if maxBytes <= 0 {
 			return errStop
 		}
