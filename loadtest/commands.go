@@ -14,13 +14,12 @@ import (
 // gatewayFlags say which gateway to start.
 type gatewayFlags struct {
 	Gateway string `type:"existingfile" private:"" placeholder:"BINARY" help:"A gateway binary, instead of building this checkout's."`
-	NATSURL string `name:"nats-url" private:"" placeholder:"URL" help:"Start the gateway on this NATS server or cluster."`
 }
 
 // withLauncher calls use with a launcher of that gateway, which is built first
 // if there is need.
 func (f gatewayFlags) withLauncher(ctx context.Context, c console, use func(target.Launcher) error) error {
-	launcher := target.Launcher{GatewayBinary: f.Gateway, NATSURL: f.NATSURL}
+	launcher := target.Launcher{GatewayBinary: f.Gateway}
 	if f.Gateway != "" {
 		return use(launcher)
 	}
@@ -58,8 +57,8 @@ func (r *runCommand) Run(ctx context.Context, c console) error {
 	if r.URL == "" {
 		return r.withLauncher(ctx, c, func(launcher target.Launcher) error { return b.perform(ctx, launcher.Start) })
 	}
-	if r.Gateway != "" || r.NATSURL != "" || slices.ContainsFunc(workloads, func(w load.Workload) bool { return w.TLS || w.Tokens || w.Durable }) {
-		return errors.New("--gateway, --nats-url, --tls, --tokens and --durable set up a gateway to start; with --url, use an https URL, --token or --prefix")
+	if r.Gateway != "" || slices.ContainsFunc(workloads, func(w load.Workload) bool { return w.TLS || w.Tokens || w.Durable }) {
+		return errors.New("--gateway, --tls, --tokens and --durable set up a gateway to start; with --url, use an https URL, --token or --prefix")
 	}
 	b.NoPin = true
 	return b.perform(ctx, func(context.Context, string, target.Needs) (*target.Server, error) {

@@ -58,7 +58,7 @@ func (r *Report) WriteChart(w io.Writer) error {
 			if column == 0 {
 				top = bottom
 			}
-			p := newPanel(row, figure)
+			p := r.newPanel(row, figure)
 			p.X, p.Y = margin+column*panelWidth, top
 			bottom = max(bottom, top+panelHead+len(p.Bars)*barPitch+panelGap)
 			c.Panels = append(c.Panels, p)
@@ -71,16 +71,22 @@ func (r *Report) WriteChart(w io.Writer) error {
 	return chartTemplate.Execute(w, c)
 }
 
-func newPanel(row *Row, figure load.Figure) panel {
+func (r *Report) newPanel(row *Row, figure load.Figure) panel {
 	p := panel{Title: row.Name + ": " + styles[figure].label, About: row.About, Better: "less"}
 	if styles[figure].moreIsBetter {
 		p.Better = "more"
 	}
+	cells := row.Cells
+	if own := r.row(row.Baseline).cell(target.Gateway); own != nil {
+		baseline := *own
+		baseline.Server = "its " + row.Baseline
+		cells = append(slices.Clip(cells), &baseline)
+	}
 	var largest float64
-	for _, cell := range row.Cells {
+	for _, cell := range cells {
 		largest = max(largest, cell.Median[figure])
 	}
-	for i, cell := range row.Cells {
+	for i, cell := range cells {
 		b := bar{Y: panelHead + i*barPitch, Server: cell.Server, Text: cell.show(figure), Own: cell.Server == target.Gateway}
 		if value := cell.Median[figure]; value > 0 {
 			b.Length = max(int(longestBar*value/largest), 1)

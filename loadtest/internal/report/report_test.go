@@ -58,7 +58,7 @@ func TestChartIsXMLWithBarsToScale(t *testing.T) {
 	for _, bar := range parsed.Bars {
 		got = append(got, bar.Width)
 	}
-	if want := []int{longestBar, longestBar / 5, 0, longestBar}; !slices.Equal(got, want) {
+	if want := []int{longestBar, longestBar / 5, 0, longestBar / 4, longestBar}; !slices.Equal(got, want) {
 		t.Fatalf("got bars of %v, want %v", got, want)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // Table returns the medians as Markdown that also reads well in a terminal:
 // the workloads' own figures, then what each run cost, then any remarks.
 func (r *Report) Table() string {
-	placing := "Server and load shared the cores."
+	placing := "Nothing was pinned to a core."
 	if r.Pinned {
 		placing = "The server had one core and the load the rest, except where a workload takes all."
 	}
@@ -44,6 +44,11 @@ func (r *Report) figures() [][]string {
 				line = append(line, row.cell(server).show(figure))
 			}
 			lines = append(lines, append(line, r.ratios(row, figure)))
+		}
+	}
+	if last := len(lines[0]) - 1; !slices.ContainsFunc(lines[1:], func(line []string) bool { return line[last] != "" }) {
+		for i := range lines {
+			lines[i] = lines[i][:last]
 		}
 	}
 	return lines

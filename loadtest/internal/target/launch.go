@@ -26,7 +26,6 @@ const (
 // A Launcher starts servers on loopback.
 type Launcher struct {
 	GatewayBinary string
-	NATSURL       string // passed to the gateway, where it is set
 	PeersDir      string // where Install has put the peers
 }
 
@@ -133,12 +132,8 @@ func (l *launch) spawn(ctx context.Context, c command) error {
 	return nil
 }
 
-// configuresServer picks the user's variables that would change what is
-// measured. The gateway's credentials for NATS pass.
+// configuresServer picks the user's variables that would change what is measured.
 func configuresServer(variable string) bool {
-	if strings.HasPrefix(variable, "GATEWAY_NATS_") {
-		return strings.HasPrefix(variable, "GATEWAY_NATS_URL=")
-	}
 	return strings.HasPrefix(variable, "GATEWAY_") || strings.HasPrefix(variable, "CENTRIFUGO_")
 }
 
@@ -170,6 +165,3 @@ func freeAddress(ctx context.Context) (string, error) {
 	}
 	return listener.Addr().String(), listener.Close()
 }
-
-// freshPrefix returns a start for topic names that no earlier run has used.
-func freshPrefix(prefix string) string { return prefix + strings.ToLower(rand.Text()[:6]) + "." }

@@ -39,11 +39,6 @@ func TakesPosts(name string) bool {
 
 func (l *launch) gateway() (command, error) {
 	c := command{binary: l.GatewayBinary, args: []string{"serve", "--listen", l.URL.Host}}
-	if l.NATSURL != "" {
-		// The URL may hold a password, which the process list would show.
-		c.env = append(c.env, "GATEWAY_NATS_URL="+l.NATSURL)
-		l.Prefix = freshPrefix("load.")
-	}
 	if l.needs.Tokens {
 		c.env = append(c.env, "GATEWAY_JWT_SECRET="+l.secret)
 	}

@@ -4,6 +4,7 @@ package target
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func Attach(address, prefix, token string, pid int) (*Server, error) {
 	if parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("the gateway's URL must start with http, https, ws or wss")
 	}
-	prefix = freshPrefix(prefix)
+	prefix += strings.ToLower(rand.Text()[:6]) + "."
 	if err := ackproto.CheckTopic(prefix); err != nil {
 		return nil, fmt.Errorf("--prefix must start a topic's name: %w", err)
 	}
