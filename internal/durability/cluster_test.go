@@ -3,9 +3,12 @@
 package durability
 
 import (
+	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,7 +22,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/jetstream/natstest"
 )
 
-func (c natsCluster) leader(t *testing.T) *process {
+func (c natsCluster) leader(t *testing.T) (name string) {
 	t.Helper()
 	conn, err := nats.Connect(c.url)
 	must(t, err)
@@ -31,7 +34,7 @@ func (c natsCluster) leader(t *testing.T) *process {
 	if replicas := log.CachedInfo().Config.Replicas; replicas != 3 {
 		t.Errorf("the log has %d replicas", replicas)
 	}
-	return c.servers[log.CachedInfo().Cluster.Leader]
+	return log.CachedInfo().Cluster.Leader
 }
 
 // An upstream counts the polls of each node.
@@ -89,7 +92,7 @@ func TestAClusterOutlivesAGatewayTheLeaderAndACut(t *testing.T) {
 	await(t, "the feed to move", func() bool { return source.count("/b") > 0 })
 	t.Logf("the feed moved %v after its node was killed", time.Since(killed).Round(time.Millisecond))
 
-	cluster.leader(t).kill()
+	cluster.servers[cluster.leader(t)].kill()
 	killed = time.Now()
 	load.awaitMore(100)
 	t.Logf("publishing went on %v after the NATS leader was killed", time.Since(killed).Round(time.Millisecond))
@@ -128,6 +131,38 @@ func cutOff(t *testing.T, g *gateway, link *natstest.Link, onIt *reader, load *p
 	onIt.awaitNotice(ackproto.StoreAvailable)
 	await(t, "readiness", ready)
 	load.awaitMore(200)
+}
+
+var natsRounds = flag.Int("nats-rounds", 0, "how often NATS servers are killed and started again")
+
+func TestKillingNATSServersLosesAndDoublesNothing(t *testing.T) {
+	if *natsRounds == 0 {
+		t.Skip("each round waits for an election: pass -nats-rounds")
+	}
+	cluster := startNATS(t)
+	a, b := newGateway(t, durable, "--nats-url", cluster.url).start(), newGateway(t, durable, "--nats-url", cluster.url).start()
+	onA, consumer := &reader{t: t}, &reader{t: t}
+	onA.follow(a.url, "")
+	consumer.follow(b.url, "ledger")
+	load := startPublishers(t, 8, a.url, b.url)
+	for round := range *natsRounds {
+		load.awaitMore(200)
+		victims := []string{cluster.leader(t)}
+		if round%3 == 2 {
+			victims = slices.Collect(maps.Keys(cluster.servers))
+		}
+		for _, name := range victims {
+			cluster.servers[name].kill()
+		}
+		for _, name := range victims {
+			cluster.start(name)
+		}
+	}
+	log := load.finish()
+	onA.wantLog("the reader", log, false)
+	consumer.wantLog("the named consumer", log, false)
+	b.wantStored(t, log)
+	t.Logf("%d rounds, %d events; %d retries were answered as duplicates", *natsRounds, len(log), load.repeats.Load())
 }
 
 func TestANodesLagCutsNoReader(t *testing.T) {

@@ -227,6 +227,7 @@ func (g *gateway) read(topicAndQuery string) (p page) {
 type natsCluster struct {
 	url     string
 	servers map[string]*process // by name
+	start   func(name string)   // again, on the same data
 }
 
 func startNATS(t testing.TB) natsCluster {
@@ -237,13 +238,18 @@ func startNATS(t testing.TB) natsCluster {
 		urls = append(urls, fmt.Sprint("nats://127.0.0.1:", ports[i]))
 		env = append(env, fmt.Sprintf("ROUTE%d='nats://127.0.0.1:%d'", i+1, ports[3+i]))
 	}
+	own := map[string][]string{}
+	c.url, c.start = strings.Join(urls, ","), func(name string) {
+		c.servers[name] = launch(t, "Server is ready", append(own[name], env...),
+			filepath.Join(bin, "nats-server"), "--config", "../../deploy/cluster/nats.conf", "--no_advertise")
+	}
 	for i := range 3 {
 		name := fmt.Sprint("nats", i)
-		c.servers[name] = launch(t, "Server is ready", append([]string{
+		own[name] = []string{
 			"NAME=" + name, "STORE='" + t.TempDir() + "'",
 			fmt.Sprintf("LISTEN='127.0.0.1:%d'", ports[i]), fmt.Sprintf("CLUSTER_LISTEN='127.0.0.1:%d'", ports[3+i]),
-		}, env...), filepath.Join(bin, "nats-server"), "--config", "../../deploy/cluster/nats.conf", "--no_advertise")
+		}
+		c.start(name)
 	}
-	c.url = strings.Join(urls, ",")
 	return c
 }

@@ -256,3 +256,11 @@ func TestAnUnsuitableServerIsRefused(t *testing.T) {
 	config.Namespace = "other"
 	openStore(t, config)
 }
+
+func TestTwoServersGetTwoReplicas(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, Config{URL: natstest.Start(t, 2).URL}, durableLog)
+	info, err := s.log.info(t.Context())
+	want(t, "error", err, nil)
+	want(t, "replicas", info.Config.Replicas, 2)
+}

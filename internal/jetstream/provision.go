@@ -54,7 +54,9 @@ func (s *Store) provision(ctx context.Context) (generation string, err error) {
 	if payload := s.conn.MaxPayload(); payload < minPayload {
 		return "", fmt.Errorf("the server's max_payload is %d bytes: raise it to at least %d", payload, minPayload)
 	}
+	replicas := cmp.Or(s.config.Replicas, 3)
 	for _, config := range s.streamConfigs() {
+		config.Replicas = replicas
 		info, err := s.findOrCreate(ctx, config)
 		if err != nil {
 			return "", fmt.Errorf("stream %s: %w", config.Name, err)
@@ -62,6 +64,7 @@ func (s *Store) provision(ctx context.Context) (generation string, err error) {
 		if err := checkStream(info.Config); err != nil {
 			return "", fmt.Errorf("stream %s: %w", config.Name, err)
 		}
+		replicas = info.Config.Replicas // the others follow the log
 		generation = cmp.Or(generation, info.Config.Metadata[generationKey])
 	}
 	if s.embedded != nil {
@@ -89,7 +92,7 @@ func unknownFormat(found string) error {
 const peersPatience = 10 * time.Second
 
 func (s *Store) findOrCreate(ctx context.Context, config jetstream.StreamConfig) (*jetstream.StreamInfo, error) {
-	if config.Replicas = cmp.Or(s.config.Replicas, 3); !s.shared {
+	if !s.shared {
 		config.Replicas = 1
 	}
 	for started := time.Now(); ; {
