@@ -1,3 +1,4 @@
+/* global Bun */
 // The least that a fan-out server on Bun can be: its native topics, with no
 // acks, numbering or history. A message is "S" and a topic to subscribe, or "P"
 // and a topic followed by one event on each line to publish.
