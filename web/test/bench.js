@@ -47,7 +47,11 @@ async function client(t) {
   const body = Buffer.from(
     JSON.stringify(range(5000, (i) => ({ key: `k${i}`, data: { n: i, pad: "x".repeat(110) } }))),
   );
-  for (const [topic, call] of Object.entries({ wait: "stream", latest: "latest" })) {
+  // Nothing holds the publisher of a latest topic, so it offers 500,000 a second rather than take a core.
+  for (const [topic, call, interval] of [
+    ["wait", "stream", 0],
+    ["latest", "latest", 10],
+  ]) {
     const { url } = gateway;
     const readers = {
       Node: () => readFor({ module: "../client.js", url, topic, WebSocket }),
@@ -56,7 +60,7 @@ async function client(t) {
     for (const [runtime, read] of Object.entries(readers)) {
       report(
         `${call} in ${runtime}`,
-        `${whole(await underLoad(gateway, topic, 0, () => body, read))} events a second`,
+        `${whole(await underLoad(gateway, topic, interval, () => body, read))} events a second`,
       );
     }
   }
