@@ -87,7 +87,12 @@ func (p *recordParser) parse(text []byte) (ackproto.Event, error) {
 // anyJSON accepts all that the gateway does.
 var anyJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
+var errArray = errors.New("this is an array of records: put each on its own line, as jq -c '.[]' does")
+
 func notJSON(text []byte) error {
+	if string(bytes.TrimSpace(text)) == "[" {
+		return errArray
+	}
 	_, err := jsontext.AppendFormat(nil, text, anyJSON...)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		err = fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset+1)
@@ -105,7 +110,7 @@ func (p *recordParser) envelope(value []byte) ([]byte, error) {
 		field := gjson.GetBytes(value, p.keyQuery)
 		if !field.Exists() {
 			if gjson.GetBytes(value, "0."+p.keyQuery).Exists() {
-				return nil, errors.New("this is an array of records: put each on its own line, as jq -c '.[]' does")
+				return nil, errArray
 			}
 			return nil, fmt.Errorf("the record has no %q to take its key from", p.keyField)
 		}

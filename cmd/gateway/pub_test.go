@@ -64,6 +64,7 @@ func TestPubReadsItsInput(t *testing.T) {
 		{name: "no wildcards", args: "--key-field i*", in: `{"id":"a"}`, fault: `line 1: the record has no "i*"`},
 		{name: "a null key", args: "--key-field id", in: "{\"id\":1}\n{\"id\":null}", want: []string{`1={"id":1}`}, fault: `line 2: "id" is null`},
 		{name: "an array of records", args: "--key-field id", in: `[{"id":1}]`, fault: "jq -c '.[]'"},
+		{name: "an array over many lines", in: "[\n{\"id\":1}\n]", fault: "jq -c '.[]'"},
 		{name: "malformed", in: "1\n\n2\n{\n3", want: []string{"=1", "=2"}, fault: "line 4: not JSON"},
 		{name: "members after a value", in: `1,"key":"a"`, fault: "line 1: not JSON"},
 		{name: "UTF-16", in: "\xff\xfe1\x00\n\x00", fault: "line 1: the text is not UTF-8"},
@@ -152,6 +153,15 @@ func TestPubSaysWhichLinesAreInDoubt(t *testing.T) {
 	gateway.Kick(slices.DeleteFunc(gateway.Connections(), func(c harness.Connection) bool { return len(c.Subscriptions) > 0 })[0].ID)
 	if err := <-ended; !strings.Contains(fmt.Sprint(err), "lines 3 to 4 may or may not be published") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestPubFillsAStalledQueueAndNamesTheLineThatIsLeft(t *testing.T) {
+	gateway := harness.Start(t, `topics: [{match: t, policy: wait, window: 1, queue: 4, wait_timeout: 500ms}]`)
+	gateway.Subscribe("t")
+	_, warnings, err := runAgainst(t.Context(), gateway, strings.NewReader("1\n2\n3\n4\n5\n6\n7\n8\n"), "pub", "t")
+	if !strings.HasPrefix(fmt.Sprint(err), "line 6: wait_timeout") || !strings.Contains(warnings, "holding up") || gateway.Topic("t").Seq != 5 {
+		t.Errorf("ended with %v, after %q", err, warnings)
 	}
 }
 
