@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/spillway-gateway/spillway/internal/socket"
 )
 
 const defaultListen = "127.0.0.1:8080"
@@ -46,7 +48,7 @@ func (s *Server) listen() (listener net.Listener, err error) {
 		return listener, nil
 	}
 	s.url = "https://" + listener.Addr().String()
-	return tls.NewListener(listener, &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
+	return socket.TLSListener(listener, &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
 }
 
 // A patientListener outlasts every failure to accept, such as a lack of

@@ -88,6 +88,14 @@ func (d *directIO) tryWrite(f *frames) int {
 	return int(written)
 }
 
+// trySend is tryWrite for one piece, on a connection that may have been closed.
+func (d *directIO) trySend(p []byte) (written int) {
+	if d.raw != nil {
+		_ = d.raw.Control(func(fd uintptr) { written, _ = unix.SendmsgN(int(fd), p, nil, nil, unix.MSG_NOSIGNAL) })
+	}
+	return written
+}
+
 func (f *frames) header() unix.Msghdr {
 	f.iovecs = f.iovecs[:0]
 	for _, p := range f.pieces {

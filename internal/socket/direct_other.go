@@ -7,7 +7,7 @@ import (
 	"net"
 )
 
-// directIO is never usable here: reads and writes take the path that TLS takes.
+// directIO is never usable here: every read and write may block.
 type directIO struct{}
 
 type vector struct{}
@@ -16,6 +16,7 @@ func (*directIO) init(net.Conn, *inbound) {}
 func (*directIO) usable() bool            { return false }
 func (*directIO) fill() error             { return errors.ErrUnsupported }
 func (*directIO) tryWrite(*frames) int    { return 0 }
+func (*directIO) trySend([]byte) int      { return 0 }
 func (*directIO) corked(write func())     { write() }
 
 // Yield does nothing here: publishes wait for a free core or the end of a sweep.

@@ -31,6 +31,7 @@ func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	w := &h.conn.wire
 	w.Conn, w.owner = netConn, h.conn
 	w.direct.init(netConn, &w.inbound)
+	w.records = takeOverRecords(netConn, &w.direct)
 	// The client's first messages may have come with the handshake.
 	early, _ := buffers.Peek(buffers.Reader.Buffered())
 	w.unread = bytes.Clone(early)

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -32,8 +33,9 @@ type wire struct {
 	closing  bool     // close once the queue has drained
 	queue    [][]byte // what the kernel has not taken
 
-	direct      directIO // unusable under TLS, and outside Linux
-	controlSize int      // of control frames queued since the queue was last empty; guarded by mu
+	direct      directIO    // unusable under TLS, and outside Linux
+	records     *recordConn // nil without TLS
+	controlSize int         // of control frames queued since the queue was last empty; guarded by mu
 
 	net.Conn
 	owner *conn
@@ -103,21 +105,27 @@ func (w *wire) writeLocked(f *frames) {
 	written := 0
 	if !w.draining && w.direct.usable() {
 		written = w.direct.tryWrite(f)
+	} else if !w.draining && w.records != nil {
+		written = w.tryEncrypt(f)
 	}
-	if w.queue = f.appendRest(w.queue, written); len(w.queue) > 0 && !w.draining {
+	if w.queue = f.appendRest(w.queue, written); !w.draining && w.owesLocked() {
 		w.draining = true
 		w.owner.busy.Go(w.drain)
 	}
 }
 
+func (w *wire) owesLocked() bool { return len(w.queue) > 0 || len(w.records.backlog()) > 0 }
+
 // drain writes the queue, blocking, until it is empty.
 func (w *wire) drain() {
 	w.mu.Lock()
-	for len(w.queue) > 0 {
+	for err := error(nil); err == nil && w.owesLocked(); {
 		queue := w.queue
 		w.queue = nil
 		w.mu.Unlock()
-		err := w.writeAll(queue)
+		if err = w.writeStep(nil); err == nil {
+			err = w.writeAll(timedWriter{w}, queue)
+		}
 		// Any other failure reaches the reader too, after what the peer sent last.
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			w.owner.Stop(ackproto.CauseWriteTimeout, "")
@@ -140,9 +148,9 @@ func (w *wire) drain() {
 
 var drainBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, drainStep) }}
 
-func (w *wire) writeAll(pieces [][]byte) (err error) {
+func (w *wire) writeAll(out io.Writer, pieces [][]byte) (err error) {
 	buffer := drainBuffers.Get().(*bufio.Writer)
-	buffer.Reset(timedWriter{w})
+	buffer.Reset(out)
 	size := 0
 	for _, piece := range pieces {
 		size += len(piece)
@@ -169,18 +177,31 @@ type timedWriter struct{ *wire }
 
 func (w timedWriter) Write(p []byte) (int, error) {
 	for step := range slices.Chunk(p, drainStep) {
-		start := time.Now()
-		_ = w.SetWriteDeadline(start.Add(w.owner.server.Limits.WriteTimeout)) // Write reports a closed connection
-		if _, err := w.Conn.Write(step); err != nil {
+		if err := w.writeStep(step); err != nil {
 			return 0, err
-		}
-		// A write that had to wait shows that the peer reads, although its
-		// pong may be stuck behind the backlog.
-		if time.Since(start) > 100*time.Millisecond {
-			w.owner.heard()
 		}
 	}
 	return len(p), nil
+}
+
+// writeStep blocks until the kernel has the step, and any records before it.
+func (w *wire) writeStep(step []byte) error {
+	start := time.Now()
+	_ = w.SetWriteDeadline(start.Add(w.owner.server.Limits.WriteTimeout)) // Write reports a closed connection
+	if len(step) > 0 {
+		if _, err := w.Conn.Write(step); err != nil {
+			return err
+		}
+	}
+	if err := w.records.flush(); err != nil {
+		return err
+	}
+	// A write that had to wait shows that the peer reads, although its
+	// pong may be stuck behind the backlog.
+	if time.Since(start) > 100*time.Millisecond {
+		w.owner.heard()
+	}
+	return nil
 }
 
 // Close ends reading at once, and the connection when the queue has drained.
@@ -206,7 +227,10 @@ func (w *wire) drop() {
 
 func beneathTLS(conn net.Conn) net.Conn {
 	if secure, ok := conn.(*tls.Conn); ok {
-		return secure.NetConn()
+		conn = secure.NetConn()
+	}
+	if records, ok := conn.(*recordConn); ok {
+		return records.Conn
 	}
 	return conn
 }
