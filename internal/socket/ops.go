@@ -41,7 +41,10 @@ func (c *conn) handle(text []byte) {
 func (c *conn) dispatch(m *ackproto.ClientMessage) (paced bool, err error) {
 	switch m.Op {
 	case ackproto.OpAck:
-		return c.session.Ack(m.Topic, m.Seq), nil
+		if paced = c.session.Ack(m.Topic, m.Seq); paced {
+			c.wire.restartWriteTimeout()
+		}
+		return paced, nil
 	case ackproto.OpPublish:
 		err = c.publish(m)
 		return err == nil, err

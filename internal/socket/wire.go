@@ -92,6 +92,15 @@ func (w *wire) checkedEcho(frame []byte) []byte {
 // ping is sent from here because the library's would need a goroutine to wait in.
 func (w *wire) ping() { _, _ = w.Write([]byte{pingFrame, 0}) }
 
+// restartWriteTimeout spares a reader that is working through what it has taken.
+func (w *wire) restartWriteTimeout() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.draining {
+		_ = w.SetWriteDeadline(time.Now().Add(w.owner.server.Limits.WriteTimeout)) // Write reports a closed connection
+	}
+}
+
 func (w *wire) hasRoomForPong() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
