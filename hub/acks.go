@@ -59,7 +59,13 @@ func (s *subscription) ackDeadlineLocked() time.Duration {
 	if len(s.window.asks) == 0 {
 		return never
 	}
-	return max(s.window.asks[0].at, s.window.progressAt) + s.topic.rule.AckTimeout
+	askedAt, progressAt := s.window.asks[0].at, s.window.progressAt
+	// A reader that takes its socket's messages in order may still be busy with
+	// another topic's, and not have come to the request.
+	if time.Duration(s.session.ackedSentAt.Load()) <= askedAt {
+		progressAt = max(progressAt, time.Duration(s.session.ackedAt.Load()))
+	}
+	return max(askedAt, progressAt) + s.topic.rule.AckTimeout
 }
 
 // checkLocked acts on the reader's deadlines, and returns the next one.
@@ -87,6 +93,8 @@ func (s *subscription) ack(seq uint64) bool {
 		return false
 	}
 	t.rule.acked.Add(freed)
+	s.session.ackedSentAt.Store(int64(s.window.oldestSentAt()))
+	s.session.ackedAt.Store(int64(now))
 	if t.latest() && len(s.window.asks) > 0 {
 		s.followPaceLocked(s.window.asks[0], now)
 	}

@@ -35,6 +35,9 @@ type Session struct {
 	queueBytes atomic.Int64 // over all subscriptions
 	roundTrip  atomic.Int64
 
+	// The last ack that freed anything: when it came, and when its events were sent.
+	ackedAt, ackedSentAt atomic.Int64
+
 	sending sync.Mutex // held from filling a batch until it is sent; taken before a topic's
 
 	mu            sync.Mutex

@@ -30,7 +30,8 @@ func (s span) length() uint64 { return s.last - s.first + 1 }
 
 type ask struct {
 	at    time.Duration
-	sent  uint64 // the window's counts when it was made
+	since time.Duration // when the first event that it covers was sent
+	sent  uint64        // the window's counts when it was made
 	acked uint64
 	// tested is how many events the reader surely had to process before it
 	// could answer. Older ones it may have dealt with at leisure.
@@ -40,6 +41,14 @@ type ask struct {
 func (w *window) length() int  { return int(w.sent - w.acked) }
 func (w *window) room() int    { return max(0, w.limit-w.length()) }
 func (w *window) unasked() int { return int(w.sent - w.asked) }
+
+// oldestSentAt returns a time before which no event in the window was sent.
+func (w *window) oldestSentAt() time.Duration {
+	if len(w.asks) > 0 {
+		return w.asks[0].since
+	}
+	return w.unaskedSince
+}
 
 // askDue reports whether an ack request is worth its cost. Asking at half the
 // window lets the answer arrive before the other half has run out.
@@ -61,7 +70,7 @@ func (w *window) add(events span, now time.Duration) {
 
 // ask records a request to ack all that has been sent, and returns the Seq to name.
 func (w *window) ask(now time.Duration, tested int) uint64 {
-	w.asks = append(w.asks, ask{now, w.sent, w.acked, tested})
+	w.asks = append(w.asks, ask{now, w.unaskedSince, w.sent, w.acked, tested})
 	w.asked, w.urgent = w.sent, false
 	return w.spans[len(w.spans)-1].last
 }
