@@ -120,6 +120,9 @@ func (s *subscription) fitsLocked(adding load) bool {
 	otherQueues := s.session.queueBytes.Load() - s.queueBytes
 	waiting, bytesFit := within(s.cursor, t.rule.Queue, t.hub.limits.QueueBytes-otherQueues)
 	room := s.roomLocked()
+	if !bytesFit && room == 0 && s.window.room() > 0 {
+		s.lineUpLocked() // only the socket is full, so no ack need come: look again when it has drained
+	}
 	return fits && waiting.events+adding.events-room <= t.rule.Queue && (bytesFit || waiting.events == 0 && room > 0)
 }
 
