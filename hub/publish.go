@@ -120,6 +120,10 @@ func (t *topic) submitLocked(r *request) (outcome Outcome, answered bool) {
 	if !admitted && t.heldCount >= t.hub.limits.HeldPublishers {
 		return Outcome{Err: t.tooManyHeld()}, true
 	}
+	if share := t.hub.limits.RetainedBytes / 4; !admitted && len(t.held) > 0 && t.pendingBytes+r.size > share {
+		return Outcome{Err: ackproto.Errorf(ackproto.OverLimit,
+			"the requests that wait on the topic %q fill %d bytes, a quarter of limits.retained_bytes: try again", t.name, share)}, true
+	}
 	t.keepLocked(r)
 	if admitted {
 		t.storeLocked(r)
