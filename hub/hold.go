@@ -47,14 +47,24 @@ func (t *topic) unholdLocked(r *request) bool {
 	return true
 }
 
-// refuseLocked fails a held request. Its session's later ones fail with it:
-// they would otherwise arrive without what was meant to come first.
+// refuseLocked fails a held request. The later ones of its session, and of its
+// duplicates' sessions, fail with it: they would otherwise arrive without what
+// was meant to come first.
 func (t *topic) refuseLocked(r *request, err error) {
-	refused := []*request{r}
-	if r.session != nil {
+	var refused []*request
+	sessions := make(map[*Session]bool)
+	refuse := func(r *request) {
+		refused = append(refused, r)
+		sessions[r.session] = true
+		for _, follower := range r.followers {
+			sessions[follower.session] = true
+		}
+		delete(sessions, nil)
+	}
+	if refuse(r); len(sessions) > 0 {
 		for _, later := range t.held[slices.Index(t.held, r)+1:] {
-			if later.session == r.session {
-				refused = append(refused, later)
+			if sessions[later.session] {
+				refuse(later)
 			}
 		}
 	}
