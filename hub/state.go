@@ -99,14 +99,18 @@ func (k *keyedState) put(event *ackproto.Event, encoded []byte, source string) {
 	i := k.slotFor(event.Key)
 	k.record(replacement{i, k.stamps[i]})
 	k.vacate(i)
+	k.place(i, entry, stampOf(event), source)
+	if k.deletes.length > k.maxDeletes {
+		k.forgetDeletes(k.slots[k.deletes.first].seq)
+	}
+}
+
+func (k *keyedState) place(i int32, entry stamped, mark stamp, source string) {
 	k.slots[i].stamped, k.slots[i].source = entry, source
-	k.stamps[i] = stampOf(event)
+	k.stamps[i] = mark
 	k.newest[i/blockSize] = max(k.newest[i/blockSize], k.stamps[i])
 	if list := k.listOf(i); list != nil {
 		list.push(k.slots, i)
-	}
-	if k.deletes.length > k.maxDeletes {
-		k.forgetDeletes(k.slots[k.deletes.first].seq)
 	}
 }
 
@@ -186,6 +190,31 @@ func (k *keyedState) forgetDeletes(seq uint64) {
 	if len(k.index) == 0 {
 		k.index, k.slots, k.stamps, k.newest, k.free, k.journal = nil, nil, nil, nil, nil, nil
 	}
+}
+
+// sparse reports whether most slots are free.
+func (k *keyedState) sparse() bool { return len(k.free) > max(len(k.index), blockSize) }
+
+// compact gives up the free slots. It moves keys, so no backlog may exist.
+func (k *keyedState) compact() {
+	old := *k
+	k.index, k.slots, k.stamps, k.newest, k.free, k.journal = nil, nil, nil, nil, nil, nil
+	k.pushed, k.deletes = emptyList, emptyList
+	move := func(from int32) {
+		s := &old.slots[from]
+		k.place(k.slotFor(s.key), s.stamped, old.stamps[from], s.source)
+	}
+	for _, list := range []slotList{old.pushed, old.deletes} {
+		for i := list.first; i != noSlot; i = old.slots[i].next {
+			move(i)
+		}
+	}
+	for i := range int32(len(old.slots)) {
+		if old.stamps[i] != 0 && old.listOf(i) == nil {
+			move(i)
+		}
+	}
+	k.size = old.size
 }
 
 // value returns the slot of a key that has a value.

@@ -147,16 +147,19 @@ func (t *topic) expiredLocked(deletes []ackproto.Event) []ackproto.Event {
 // forgetDeletesLocked drops the deletes that every reader has been sent, and
 // returns when it next has work. Feeds need them all, to see what was pushed.
 func (t *topic) forgetDeletesLocked(now time.Duration) (next time.Duration) {
-	if t.state == nil || t.state.deletes.length == 0 || t.sources > 0 {
+	if t.state == nil || t.state.deletes.length == 0 && !t.state.sparse() || t.sources > 0 {
 		return never
 	}
-	sent := t.log.head
+	sent, walking := t.log.head, false
 	for s := range t.subscriptionsLocked() {
-		sent = min(sent, s.deletesSentLocked())
+		sent, walking = min(sent, s.deletesSentLocked()), walking || s.backlog != nil
 	}
 	t.state.forgetDeletes(sent)
+	if t.state.sparse() && !walking {
+		t.state.compact()
+	}
 	t.chargeLocked()
-	if t.state.deletes.length == 0 {
+	if t.state.deletes.length == 0 && !t.state.sparse() {
 		return never
 	}
 	return now + tailAge
