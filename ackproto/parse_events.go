@@ -50,7 +50,7 @@ func parseBody(body []byte) ([]Event, error) {
 			break
 		}
 		if err != nil {
-			return nil, malformed(body, err)
+			return nil, unreadable(body, err)
 		}
 	}
 	return list.result()
@@ -153,8 +153,8 @@ func (r *rawEvent) event() (Event, *Error) {
 	if r.data == nil {
 		return refuse(`"data" is missing: wrap the value as {"data":...}`)
 	}
-	if tooDeep(r.data) {
-		return Event{}, &Error{TooBig, fmt.Sprintf(`"data" nests deeper than %d levels`, MaxDepth)}
+	if nestsBeyond(r.data, MaxDepth) {
+		return Event{}, tooDeep()
 	}
 	return Event{Key: key, Data: compact(r.data)}, nil
 }
@@ -180,20 +180,6 @@ func parseKey(value jsontext.Value) (string, *Error) {
 		return "", &Error{TooBig, fmt.Sprintf(`"key" has %d bytes; the limit is %d`, len(key), MaxKey)}
 	}
 	return string(key), nil
-}
-
-func tooDeep(value []byte) bool {
-	if len(value) <= 2*MaxDepth || bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= MaxDepth {
-		return false
-	}
-	s := newScanner(value)
-	defer s.release()
-	for s.dec.StackDepth() <= MaxDepth {
-		if _, err := s.dec.ReadToken(); err != nil {
-			return false
-		}
-	}
-	return true
 }
 
 // compact drops the white space between tokens and changes nothing else.

@@ -26,7 +26,7 @@ func ParseClientMessage(text []byte) (ClientMessage, error) {
 		return ClientMessage{}, &SyntaxError{Line: 1, Err: errors.New("a message must be a JSON object")}
 	}
 	if err := p.members(p.member); err != nil {
-		return ClientMessage{}, malformed(text, err)
+		return p.message, unreadable(text, err)
 	}
 	if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
 		return ClientMessage{}, &SyntaxError{Line: 1, Err: errors.New("a message must hold one JSON object only")}

@@ -62,7 +62,6 @@ func TestParseEventsNamesTheCause(t *testing.T) {
 		`{"key":[],"data":1}`:               `"key" must be a string or a number`,
 		`{"key":"\ud83d","data":1}`:         "surrogate",
 		nested(ackproto.MaxDepth + 1):       "too_big: event 1 (line 1): \"data\" nests deeper",
-		nested(20_000):                      "depth",
 		`{"data":1,"key":"` + strings.Repeat("k", 1025) + `"}`: "too_big",
 	} {
 		if events, err := ackproto.ParseEvents([]byte(body)); events != nil || err == nil || !strings.Contains(err.Error(), want) {
@@ -186,5 +185,18 @@ func TestARequestHoldsAtMostMaxEvents(t *testing.T) {
 	}
 	if _, err := ackproto.ParseEvents(body); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
 		t.Errorf("past the limit: %v", err)
+	}
+}
+
+func TestAnyNestingPastTheLimitIsTooBig(t *testing.T) {
+	for _, depth := range []int{ackproto.MaxDepth + 1, 100_000} {
+		event := `{"data":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}`
+		if _, err := ackproto.ParseEvents([]byte(event)); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
+			t.Errorf("a body with %d levels: %v", depth, err)
+		}
+		message, err := ackproto.ParseClientMessage([]byte(`{"op":"publish","id":7,"topic":"t","events":[` + event + `]}`))
+		if err == nil || ackproto.AsError(err).Code != ackproto.TooBig || string(message.ID) != "7" {
+			t.Errorf("a message with %d levels: id %s, %v", depth, message.ID, err)
+		}
 	}
 }

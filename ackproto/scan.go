@@ -3,6 +3,7 @@ package ackproto
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"unicode/utf8"
@@ -98,9 +99,31 @@ type SyntaxError struct {
 func (e *SyntaxError) Error() string { return e.Err.Error() }
 func (e *SyntaxError) Unwrap() error { return e.Err }
 
-// malformed describes a decoder's error without the text around it, which may
-// hold a secret.
-func malformed(text []byte, err error) *SyntaxError {
+func tooDeep() *Error {
+	return &Error{TooBig, fmt.Sprintf(`"data" nests deeper than %d levels`, MaxDepth)}
+}
+
+func nestsBeyond(text []byte, depth int) bool {
+	if len(text) <= depth || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= depth {
+		return false
+	}
+	s := newScanner(text)
+	defer s.release()
+	for s.dec.StackDepth() <= depth {
+		if _, err := s.dec.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// unreadable describes a decoder's error without the text around it, which may
+// hold a secret. The decoder also gives up on valid text that nests very deeply.
+func unreadable(text []byte, err error) error {
+	const envelopeDepth = 3
+	if nestsBeyond(text, envelopeDepth+MaxDepth) {
+		return tooDeep()
+	}
 	offset := len(text)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset, err = int(syntax.ByteOffset), syntax.Err

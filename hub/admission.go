@@ -137,7 +137,7 @@ func (s *subscription) answerableAtLocked(adding load, arrived, now time.Duratio
 	// Time that the request spent behind other readers does not count against this one.
 	filledFrom := max(arrived, stalledAt)
 	if s.cursor < t.log.head {
-		filledFrom = now - t.ageLocked(s.cursor+1)
+		filledFrom = min(filledFrom, now-t.ageLocked(s.cursor+1))
 	}
 	events := min(int(t.log.head-s.cursor)+adding.events, t.rule.Queue)
 	bytes := min(s.queueBytes+adding.bytes, t.hub.limits.QueueBytes)

@@ -46,7 +46,7 @@ func (t *topic) oldestLocked() uint64 {
 		seq := first + uint64(i)
 		return !t.exceedsLocked(seq) && t.ageLocked(seq) < age
 	}))
-	if t.rule.Policy == ackproto.Wait {
+	if t.rule.Policy == ackproto.Wait && t.neededLocked() < oldest {
 		t.surveyLocked()
 		oldest = max(first, min(oldest, t.neededLocked()))
 	}

@@ -59,7 +59,10 @@ func (w *wire) Read(p []byte) (n int, err error) {
 		err = w.direct.fill()
 		w.owner.heard()
 	default:
-		n, err = w.Conn.Read(p)
+		// TLS can give its last bytes together with the end, which it then repeats.
+		if n, err = w.Conn.Read(p); n > 0 {
+			err = nil
+		}
 		w.owner.heard()
 	}
 	if err != nil {
