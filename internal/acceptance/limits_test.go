@@ -141,7 +141,7 @@ func TestNestingIsLimitedToTheLevel(t *testing.T) {
 	socket.Send(publishMessage(2, nested(129)))
 	wantRefusal(t, nextRefusal(socket), ackproto.TooBig, "128 levels")
 	socket.Send(publishMessage(3, nested(100_000)))
-	wantClose(t, socket, ackproto.CauseProtocolError, "depth")
+	wantRefusal(t, nextRefusal(socket), ackproto.TooBig, "128 levels")
 }
 
 func TestHeldPublishersAreLimited(t *testing.T) {

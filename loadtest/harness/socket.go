@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
@@ -28,6 +29,7 @@ type Socket struct {
 	ws      *websocket.Conn
 	tcp     net.Conn
 	ahead   []ackproto.ServerMessage // read on the way to a barrier
+	waited  time.Duration            // for more than a heartbeat, which must not make a wait endless
 }
 
 // A CloseError is how a socket ended, as its client saw it.
@@ -106,7 +108,8 @@ func (s *Socket) Read() (ackproto.ServerMessage, error) {
 }
 
 func (s *Socket) receive() (message ackproto.ServerMessage, err error) {
-	ctx, cancel := s.gateway.patiently()
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(context.Background(), s.gateway.config.Patience-s.waited)
 	defer cancel()
 	_, text, err := s.ws.Read(ctx)
 	if frame, closed := errors.AsType[websocket.CloseError](err); closed {
@@ -117,6 +120,9 @@ func (s *Socket) receive() (message ackproto.ServerMessage, err error) {
 		return message, &CloseError{Code: int(websocket.StatusAbnormalClosure)}
 	}
 	err = json.Unmarshal(text, &message, lenient)
+	if s.waited += time.Since(start); message.Op != ackproto.OpHeartbeat {
+		s.waited = 0
+	}
 	return message, err
 }
 
