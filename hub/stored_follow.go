@@ -2,6 +2,8 @@ package hub
 
 import (
 	"math"
+	"slices"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
@@ -23,6 +25,9 @@ func (f follower) Reset(head ackproto.Position, state []Keyed) {
 	}
 	t.epoch, t.log, t.safeHead = head.Epoch, eventLog{head: head.Seq}, 0
 	t.stored.pages = nil
+	if t.latest() && t.rule.TTL > 0 {
+		state = slices.DeleteFunc(slices.Clone(state), t.outlived)
+	}
 	if t.state != nil {
 		t.state = restoreState(t.state, state)
 	}
@@ -31,6 +36,12 @@ func (f follower) Reset(head ackproto.Position, state []Keyed) {
 	}
 	t.announceLocked(0)
 	t.wakeByLocked(t.hub.now() + min(t.nextExpiryLocked(), t.lifetime()))
+}
+
+// outlived reports whether the ttl has ended a key. One that ended while the
+// topic was closed needs no delete, since every reader gets a new snapshot.
+func (t *topic) outlived(value Keyed) bool {
+	return value.Key != "" && value.Source == "" && time.Since(time.UnixMilli(value.TS)) >= t.rule.TTL
 }
 
 func (f follower) Apply(events []ackproto.Event, source string, backlog bool) {

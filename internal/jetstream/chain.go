@@ -13,8 +13,9 @@ import (
 // A chain is a run of messages each of which names the one before. Its subjects
 // are a prefix and the number of a segment.
 type chain struct {
-	stream stream
-	prefix string // ends in a dot
+	stream  stream
+	prefix  string // ends in a dot
+	tryTail bool   // set by nearEnd
 }
 
 // retryPause is the wait before a failed request is made again.
@@ -53,6 +54,16 @@ func (c chain) next(ctx context.Context, seq uint64) (part, error) {
 // first may lie after a hole; a later hole is errHole.
 func (c chain) walk(ctx context.Context, seq, through uint64, batchBytes int, visit func(part) error) error {
 	if seq > through {
+		return nil
+	}
+	if parts := c.tail(ctx, through, seq, func(link) bool { return true }); parts != nil {
+		for _, p := range parts {
+			if err := visit(p); errors.Is(err, errStop) {
+				break
+			} else if err != nil {
+				return err
+			}
+		}
 		return nil
 	}
 	var previous uint64
@@ -117,6 +128,9 @@ func (c chain) records(ctx context.Context, seq, through uint64, batchBytes int,
 // seek returns the oldest message for which wanted holds. It must hold for
 // last, and for every message after one for which it holds.
 func (c chain) seek(ctx context.Context, last link, wanted func(link) bool) (link, error) {
+	if parts := c.tail(ctx, last.seq, 1, wanted); parts != nil {
+		return parts[0].link, nil
+	}
 	// The oldest message is tried first, since replays tend to start there.
 	for low, high, probe := uint64(1), last.prev, uint64(1); low <= high; probe = low + (high-low)/2 {
 		p, err := c.next(ctx, probe)

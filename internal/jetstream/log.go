@@ -215,7 +215,7 @@ func (l *topicLog) syncOnce(ctx context.Context) error {
 	case !l.keyed && last.bytes-tip.bytes > maxBacklogBytes:
 		return l.load(ctx, last.link)
 	}
-	err = l.chain.walk(ctx, tip.seq+1, last.seq, scanBytes, func(p part) error { return l.accept(p, true) })
+	err = l.chain.nearEnd().walk(ctx, tip.seq+1, last.seq, scanBytes, func(p part) error { return l.accept(p, true) })
 	if errors.Is(err, errHole) {
 		return l.load(ctx, last.link)
 	}

@@ -44,6 +44,8 @@ func (s *Store) streamConfigs() []jetstream.StreamConfig {
 	for i := range configs {
 		c := &configs[i]
 		c.Storage, c.Discard, c.AllowDirect, c.Metadata = jetstream.FileStorage, jetstream.DiscardNew, true, metadata
+		// No message has an id, yet a starting server reads all that lie in this window.
+		c.Duplicates = 100 * time.Millisecond
 	}
 	return configs
 }

@@ -84,7 +84,7 @@ func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snaps
 		clear(state)
 		return l.checkStateExpired(ctx, last, mark)
 	}
-	err = l.chain.records(ctx, mark.seq+1, last.seq, scanBytes, func(record part) error {
+	err = l.chain.nearEnd().records(ctx, mark.seq+1, last.seq, scanBytes, func(record part) error {
 		b, err := decodeBatch(record)
 		if err == nil {
 			err = reach(b.head - uint64(len(b.events)))

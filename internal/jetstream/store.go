@@ -218,10 +218,12 @@ func (s *Store) topicOf(subject string) string {
 	return strings.ReplaceAll(token, "/", ".")
 }
 
-func (s *Store) chainOf(topic string) chain { return chain{s.log, s.subject("log", topic) + "."} }
+func (s *Store) chainOf(topic string) chain {
+	return chain{stream: s.log, prefix: s.subject("log", topic) + "."}
+}
 
 func (s *Store) snapshotsOf(topic string) chain {
-	return chain{s.state, s.subject("state.snapshot", topic) + "."}
+	return chain{stream: s.state, prefix: s.subject("state.snapshot", topic) + "."}
 }
 
 // nextWriter returns a number that names one attempt of this node at a write.

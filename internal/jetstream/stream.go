@@ -108,10 +108,14 @@ func (s stream) last(ctx context.Context, filter string) (message, error) {
 	return s.askLeader(ctx, getRequest{LastFor: filter})
 }
 
-// next returns the first message from seq on that matches. A replica that is
-// behind can only be wrong in having none, so the leader confirms that.
+// next returns the first message from seq on that matches.
 func (s stream) next(ctx context.Context, filter string, seq uint64) (message, error) {
-	request := getRequest{Seq: seq, NextFor: filter}
+	return s.get(ctx, getRequest{Seq: seq, NextFor: filter})
+}
+
+// get asks any replica. One that is behind can only be wrong in having no
+// message, so the leader confirms that.
+func (s stream) get(ctx context.Context, request getRequest) (message, error) {
 	reply, err := s.request(ctx, s.apiMessage("DIRECT.GET", request))
 	if err == nil && reply.Header.Get(statusHeader) == "" {
 		return copyOf(reply)

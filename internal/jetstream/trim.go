@@ -14,6 +14,9 @@ func (l *topicLog) trim(ctx context.Context, basis link, at time.Time) (finished
 	if err != nil || oldest.epoch != basis.epoch || oldest.seq > basis.seq {
 		return true, err
 	}
+	if !l.keyed && !basis.has(flagHistory) {
+		return true, nil // the log is still that of a latest topic, whose state depends on it
+	}
 	limits := l.retentionOf(basis)
 	if limits.at(basis, at, math.MaxUint64)(oldest.link) {
 		return true, nil
@@ -24,7 +27,7 @@ func (l *topicLog) trim(ctx context.Context, basis link, at time.Time) (finished
 	}
 	keep, retained := basis, limits.at(basis, at, needed)
 	if retained(basis) {
-		keep, err = l.chain.seek(ctx, basis, retained)
+		keep, err = l.chain.nearEnd().seek(ctx, basis, retained)
 	} else if limits != keepNone && (oldest.head != basis.head || len(oldest.body) > 0) {
 		keep, err = l.seal(ctx, basis)
 	}

@@ -1,0 +1,44 @@
+package jetstream
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+func bytesRead(t *testing.T) (n int) {
+	t.Helper()
+	data, err := os.ReadFile("/proc/self/io")
+	want(t, "reading the counter", err, nil)
+	_, err = fmt.Sscanf(string(data), "rchar: %d", &n)
+	want(t, "parsing the counter", err, nil)
+	return n
+}
+
+func TestAQuietTopicIsReadWithoutTheOthers(t *testing.T) {
+	for _, rule := range []hub.Rule{durableLog, durableState} {
+		t.Run(string(rule.Policy), func(t *testing.T) {
+			busyRule := durableLog
+			busyRule.Match = "busy"
+			w := open(t, openStore(t, Config{DataDir: t.TempDir()}, busyRule, rule), "quiet")
+			w.put(entry("a=1"))
+			busy, large := open(t, w.store, "busy"), entry(text(1_000_000))
+			for range 100 {
+				busy.put(large)
+			}
+			w.put(entry("b=2"))
+			w.store.Close()
+
+			s := openStore(t, w.store.config, busyRule, rule)
+			before := bytesRead(t)
+			if w = open(t, s, "quiet"); !w.keyed {
+				w.wantLog("a=1", "b=2")
+			}
+			if read := bytesRead(t) - before; read > 48<<20 {
+				t.Errorf("two events cost reading %d MB", read/1e6)
+			}
+		})
+	}
+}
