@@ -25,6 +25,7 @@ type frames struct {
 	pieces  []piece
 	scratch []byte
 	sealed  int // scratch up to here is in pieces
+	size    int // of the pieces
 	vector
 }
 
@@ -39,7 +40,7 @@ func newFrames() *frames { return framePool.Get().(*frames) }
 
 func (f *frames) release() {
 	clear(f.pieces)
-	f.pieces, f.scratch, f.sealed = f.pieces[:0], f.scratch[:0], 0
+	f.pieces, f.scratch, f.sealed, f.size = f.pieces[:0], f.scratch[:0], 0, 0
 	framePool.Put(f)
 }
 
@@ -58,7 +59,7 @@ func (f *frames) addMessage(message *hub.Message) {
 			f.scratch = append(f.scratch, run...)
 		} else {
 			f.seal()
-			f.pieces = append(f.pieces, piece{run, true})
+			f.add(piece{run, true})
 		}
 	}
 	f.scratch = append(f.scratch, message.End...)
@@ -66,9 +67,14 @@ func (f *frames) addMessage(message *hub.Message) {
 
 func (f *frames) seal() {
 	if len(f.scratch) > f.sealed {
-		f.pieces = append(f.pieces, piece{bytes: f.scratch[f.sealed:]})
+		f.add(piece{bytes: f.scratch[f.sealed:]})
 		f.sealed = len(f.scratch)
 	}
+}
+
+func (f *frames) add(p piece) {
+	f.pieces = append(f.pieces, p)
+	f.size += len(p.bytes)
 }
 
 // appendRest appends all but the first written bytes to queue, in memory that

@@ -22,14 +22,14 @@ import (
 // write under mu never meets a descriptor that has been reused.
 type wire struct {
 	mu       sync.Mutex
-	draining bool     // a goroutine is writing the queue
-	resume   bool     // the session waits for that
-	finished bool     // nothing may follow: a close frame is out, or the connection has failed
-	closing  bool     // close once the queue has drained
-	queue    [][]byte // what the kernel has not taken
+	draining bool // a goroutine is writing the queue
+	resume   bool // the session waits for that
+	finished bool // nothing may follow: a close frame is out, or the connection has failed
+	closing  bool // close once the queue has drained
 
 	direct      directIO    // unusable under TLS, and outside Linux
 	records     *recordConn // nil without TLS
+	queue       [][]byte    // what the kernel has not taken; guarded by mu
 	controlSize int         // of control frames queued since the queue was last empty; guarded by mu
 
 	net.Conn
@@ -103,7 +103,9 @@ func (w *wire) writeLocked(f *frames) {
 	}
 	written := 0
 	if !w.draining && w.direct.usable() {
-		written = w.direct.tryWrite(f)
+		if written = w.direct.tryWrite(f); written == f.size {
+			return
+		}
 	} else if !w.draining && w.records != nil {
 		written = w.tryEncrypt(f)
 	}
