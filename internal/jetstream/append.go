@@ -147,6 +147,9 @@ func (l *topicLog) draft(ctx context.Context, base link, entries []hub.Entry, ou
 	if l.rule.Durable {
 		record.flags |= flagDurable
 	}
+	if l.keyed {
+		record.flags |= flagState
+	}
 	if l.rule.Policy != ackproto.Latest {
 		record.flags |= flagHistory
 	}

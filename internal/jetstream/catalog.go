@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -109,7 +110,7 @@ func (s *Store) checkOrphans(ctx context.Context, discard []string) error {
 			return err
 		case slices.ContainsFunc(discard, func(pattern string) bool { return ackproto.Match(pattern, topic) }):
 			s.logger.Warn("discarding a stored topic", "topic", topic, "seq", last.head)
-			if err := s.forget(ctx, topic, last.link); err != nil {
+			if err := s.discard(ctx, topic, last.link); err != nil {
 				return err
 			}
 		case last.has(flagDurable):
@@ -124,6 +125,18 @@ func (s *Store) checkOrphans(ctx context.Context, discard []string) error {
 		named += fmt.Sprintf(" and %d more", len(orphans)-5)
 	}
 	return fmt.Errorf("the rules leave stored events out of reach, in %s: give each such topic a durable rule as its first match, or list it under store.discard to delete it", named)
+}
+
+// discard removes a topic with its consumers and idempotency keys. They go first,
+// so that the next start finishes the job after a crash.
+func (s *Store) discard(ctx context.Context, topic string, last link) error {
+	if err := errors.Join(
+		s.consumers.stream.purge(ctx, s.subject("consumer", topic)+".*", everything),
+		s.state.purge(ctx, s.subject("state.keys", topic), everything),
+	); err != nil {
+		return err
+	}
+	return s.forget(ctx, topic, last)
 }
 
 // forget removes a topic whose chain ends at last. The log goes first: the rest
@@ -197,12 +210,10 @@ func (s *Store) tidyTopic(ctx context.Context, topic string, rule hub.Rule, now 
 	if l.tip = last.link; rule.Policy == ackproto.Latest || last.head == 0 || l.retentionOf(l.tip) == keepAll || now.Sub(stored) < trimDelay {
 		return nil
 	}
-	if snapshot, _, err := l.snapshots.last(ctx); err != nil || snapshot.epoch == last.epoch {
-		return err // it has keyed state, which only an open topic can secure
-	}
 	defer l.Close()
 	_, err = l.trim(ctx, l.tip, now.Add(-trimDelay))
-	return err
+	l.report("trimming", err) // one topic's fault must not end the round
+	return nil
 }
 
 // An absentFollower stands in for the hub on a topic that is not open.

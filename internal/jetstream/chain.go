@@ -6,16 +6,14 @@ import (
 	"fmt"
 	"strconv"
 	"time"
-
-	"github.com/nats-io/nats.go"
 )
 
 // A chain is a run of messages each of which names the one before. Its subjects
 // are a prefix and the number of a segment.
 type chain struct {
-	stream  stream
-	prefix  string // ends in a dot
-	tryTail bool   // set by nearEnd
+	stream    stream
+	prefix    string // ends in a dot
+	landmarks *landmarks
 }
 
 // retryPause is the wait before a failed request is made again.
@@ -38,7 +36,8 @@ func (c chain) last(ctx context.Context) (part, time.Time, error) {
 	return p, m.stored, err
 }
 
-// next returns the first message from seq on. There must be one.
+// next returns the first message from seq on. There must be one. It is cheap only
+// if that lies near seq or is the oldest.
 func (c chain) next(ctx context.Context, seq uint64) (part, error) {
 	m, err := c.stream.next(ctx, c.filter(), seq)
 	if err != nil {
@@ -48,104 +47,6 @@ func (c chain) next(ctx context.Context, seq uint64) (part, error) {
 		return part{}, errHole
 	}
 	return decodePart(m)
-}
-
-// walk visits the messages from seq on and up to through, which must exist. The
-// first may lie after a hole; a later hole is errHole.
-func (c chain) walk(ctx context.Context, seq, through uint64, batchBytes int, visit func(part) error) error {
-	if seq > through {
-		return nil
-	}
-	if parts := c.tail(ctx, through, seq, func(link) bool { return true }); parts != nil {
-		for _, p := range parts {
-			if err := visit(p); errors.Is(err, errStop) {
-				break
-			} else if err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	var previous uint64
-	var finished bool
-	following := func(m message) []message { return c.following(ctx, m, batchBytes) }
-	err := c.stream.scan(ctx, c.filter(), seq, following, func(m message) error {
-		p, err := decodePart(m)
-		if err != nil {
-			return err
-		}
-		if previous != 0 && p.prev != previous || p.seq > through {
-			return errHole
-		}
-		if previous, err = p.seq, visit(p); err == nil && p.seq == through {
-			err = errStop
-		}
-		finished = errors.Is(err, errStop)
-		return err
-	})
-	if err == nil && !finished {
-		return errHole
-	}
-	return err
-}
-
-// smallMessage is the size below which NATS's headers cost more than the payload.
-const smallMessage = 16 << 10
-
-// following returns some of the messages after m in its segment. Small ones come
-// without headers, and each learns its seq from the one after it.
-func (c chain) following(ctx context.Context, m message, maxBytes int) (messages []message) {
-	last, err := decodePart(m)
-	if err != nil || len(m.data) >= smallMessage {
-		return c.stream.batch(ctx, m.subject, m.seq+1, maxBytes)
-	}
-	c.stream.fetch(ctx, getRequest{Seq: m.seq + 1, NextFor: m.subject, MaxBytes: maxBytes, NoHeaders: true}, func(reply *nats.Msg) bool {
-		next := message{subject: m.subject, data: reply.Data}
-		p, err := decodePart(next)
-		if err != nil || p.epoch != last.epoch || p.index != last.index+1 {
-			return false
-		}
-		if n := len(messages); n > 0 {
-			messages[n-1].seq = p.prev
-		}
-		messages, last = append(messages, next), p
-		return true
-	})
-	return messages[:max(len(messages)-1, 0)]
-}
-
-// records is walk for whole records.
-func (c chain) records(ctx context.Context, seq, through uint64, batchBytes int, visit func(part) error) error {
-	var parts assembler
-	return c.walk(ctx, seq, through, batchBytes, func(p part) error {
-		if record, complete := parts.add(p); complete {
-			return visit(record)
-		}
-		return nil
-	})
-}
-
-// seek returns the oldest message for which wanted holds. It must hold for
-// last, and for every message after one for which it holds.
-func (c chain) seek(ctx context.Context, last link, wanted func(link) bool) (link, error) {
-	if parts := c.tail(ctx, last.seq, 1, wanted); parts != nil {
-		return parts[0].link, nil
-	}
-	// The oldest message is tried first, since replays tend to start there.
-	for low, high, probe := uint64(1), last.prev, uint64(1); low <= high; probe = low + (high-low)/2 {
-		p, err := c.next(ctx, probe)
-		switch {
-		case err != nil:
-			return link{}, err
-		case p.seq >= last.seq:
-			high = probe - 1
-		case wanted(p.link):
-			last, high = p.link, min(p.prev, probe-1)
-		default:
-			low = p.seq + 1
-		}
-	}
-	return last, nil
 }
 
 // write stores a record after base, in as many messages as it takes, and passes
@@ -161,7 +62,7 @@ func (c chain) write(ctx context.Context, base link, record part, stored func(pa
 			p.flags |= flagMore
 			p.epoch, p.segment, rest = record.epoch, record.segment, rest[size:]
 		}
-		p.index, p.prev, p.start = before.index+1, before.seq, start
+		p.index, p.prev, p.start, p.skips = before.index+1, before.seq, start, before.skipsOfNext()
 		var err error
 		if p.seq, err = c.put(ctx, p); err != nil {
 			return err

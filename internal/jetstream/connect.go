@@ -43,9 +43,7 @@ func (s *Store) connect() (*client, error) {
 		c.patience = 10 * time.Second // nothing gets lost on the way, but a disk may be slow
 		c.conn, err = nats.Connect("", append(options, nats.InProcessServer(s.embedded.server))...)
 	}
-	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
-		return nil, errors.New("the URL is malformed: write it like nats://host:4222, with commas between servers")
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", s.config.servers(), err)
 	}
 	if c.js, err = jetstream.New(c.conn); err != nil {
@@ -55,7 +53,30 @@ func (s *Store) connect() (*client, error) {
 	return c, nil
 }
 
+var errBadURL = errors.New("the URL is malformed: write it like nats://user:password@host:4222, with commas between servers, " +
+	"and percent-encode any punctuation in a password or token")
+
+// checkURL refuses a URL in which part of a secret would be taken for a host,
+// and so be looked up and quoted in an error.
+func (c Config) checkURL() error {
+	servers := strings.Split(c.URL, ",")
+	for i, server := range servers {
+		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+			server = "nats://" + server
+		}
+		parsed, err := url.Parse(server)
+		if err != nil || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") ||
+			parsed.User == nil && strings.Contains(strings.Join(servers[i:], ""), "@") {
+			return errBadURL
+		}
+	}
+	return nil
+}
+
 func (c Config) outsideOptions() ([]nats.Option, error) {
+	if err := c.checkURL(); err != nil {
+		return nil, err
+	}
 	options := []nats.Option{nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(5 * time.Second)}
 	if c.Credentials != "" {
 		options = append(options, nats.UserCredentials(c.Credentials))

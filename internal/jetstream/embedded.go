@@ -127,6 +127,10 @@ func (e *embedded) readOrWrite(name, text string) (string, error) {
 // syncTree puts on disk what a killed process wrote and did not get to sync.
 // A retry may be told that such a write succeeded.
 func syncTree(dir string) error {
+	dir, err := filepath.EvalSymlinks(dir) // WalkDir does not follow a link
+	if err != nil {
+		return err
+	}
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case path != dir && !strings.HasPrefix(path, filepath.Join(dir, server.JetStreamStoreDir)):

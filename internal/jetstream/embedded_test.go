@@ -79,6 +79,7 @@ func TestAStreamThatFailsToLoadIsNotReplaced(t *testing.T) {
 func TestRulesThatWouldHideStoredEventsAreRefused(t *testing.T) {
 	w := openFresh(t, durableLog)
 	w.put(entry("1"))
+	w.claim("", "ledger").Release()
 	open(t, w.store, "kept").put(entry("2"))
 	w.store.Close()
 	config, shadow := w.store.config, hub.Rule{Match: "a.*", Policy: ackproto.Disconnect}
@@ -88,6 +89,8 @@ func TestRulesThatWouldHideStoredEventsAreRefused(t *testing.T) {
 	config.Discard = []string{"*"} // it spares what a durable rule covers
 	s := openStore(t, config, shadow, durableLog)
 	open(t, s, "kept").wantLog("2")
+	left, err := s.Consumers(t.Context())
+	want(t, "consumers", fmt.Sprint(left, err), "[] <nil>")
 	s.Close()
 	again := open(t, openStore(t, config, durableLog), w.topic)
 	if again.head.Seq != 0 || again.head.Epoch == w.head.Epoch {

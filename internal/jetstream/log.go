@@ -215,7 +215,7 @@ func (l *topicLog) syncOnce(ctx context.Context) error {
 	case !l.keyed && last.bytes-tip.bytes > maxBacklogBytes:
 		return l.load(ctx, last.link)
 	}
-	err = l.chain.nearEnd().walk(ctx, tip.seq+1, last.seq, scanBytes, func(p part) error { return l.accept(p, true) })
+	err = l.chain.walk(ctx, tip.seq+1, last.link, scanBytes, func(p part) error { return l.accept(p, true) })
 	if errors.Is(err, errHole) {
 		return l.load(ctx, last.link)
 	}
@@ -224,7 +224,7 @@ func (l *topicLog) syncOnce(ctx context.Context) error {
 
 // create starts the chain, and so fixes the epoch for every node.
 func (l *topicLog) create(ctx context.Context) (first part, err error) {
-	if err := l.store.space.take(maxLinkSize); err != nil {
+	if err := l.store.space.takeReserve(maxLinkSize); err != nil {
 		return part{}, err
 	}
 	first.link = link{epoch: 1 + rand.Uint64N(1<<40-1), writer: l.store.nextWriter()} //nolint:gosec // an epoch is no secret
@@ -243,7 +243,7 @@ func (l *topicLog) load(ctx context.Context, last link) (err error) {
 	}
 	var parts assembler
 	if last.has(flagMore) {
-		if err := l.chain.walk(ctx, last.first(), last.seq, scanBytes, func(p part) error {
+		if err := l.chain.walk(ctx, last.first(), last, scanBytes, func(p part) error {
 			parts.add(p)
 			return nil
 		}); err != nil {

@@ -246,6 +246,8 @@ func TestFullStorageRefusesPublishesAndServesReads(t *testing.T) {
 	w = w.restart()
 	wantCode(t, w.try(entry(text(60_000)))[0].Err, ackproto.OverLimit)
 	w.wantLog(text(60_000))
+	w.store.space.used.Store(w.store.space.limit)
+	open(t, w.store, "new").wantLog()
 	w.claim("", "reader").Advance(w.head)
 }
 

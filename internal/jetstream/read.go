@@ -41,19 +41,12 @@ func (l *topicLog) findBookmark(tip link, wanted func(bookmark) bool) (bookmark,
 	return bookmark{}, false
 }
 
-func (l *topicLog) chainFor(tip link, from uint64) chain {
-	if min(tip.index, tip.head-from) < maxTailMessages {
-		return l.chain.nearEnd()
-	}
-	return l.chain
-}
-
 // locate returns the seq of the record with the first retained event from from on.
 func (l *topicLog) locate(ctx context.Context, tip link, from uint64, retained func(link) bool) (uint64, error) {
 	near, found := l.findBookmark(tip, func(b bookmark) bool { return b.before.head < from && from <= b.head+1 && retained(b.link) })
 	switch {
 	case !found:
-		first, err := l.chainFor(tip, from).seek(ctx, tip, func(k link) bool { return k.head >= from && retained(k) })
+		first, err := l.chain.seek(ctx, tip, func(k link) bool { return k.head >= from && retained(k) })
 		return first.first(), err
 	case from > near.head:
 		return near.seq + 1, nil
@@ -107,7 +100,7 @@ func (l *topicLog) readOnce(ctx context.Context, from uint64, maxBytes int) (eve
 		return nil, err
 	}
 	var last batch
-	err = l.chainFor(tip, from).records(ctx, start, tip.seq, max(maxBytes, 16<<10), func(record part) error {
+	err = l.chain.records(ctx, start, tip, max(maxBytes, 16<<10), func(record part) error {
 		b, err := decodeBatch(record)
 		if err != nil {
 			return err

@@ -156,7 +156,7 @@ func (r *receipts) refreshLocked(ctx context.Context, tip link) error {
 	}
 	for seq := tip.lastKeyed(); seq > r.seen; {
 		var b batch
-		err := r.log.chain.records(ctx, seq, tip.seq, scanBytes, func(record part) (err error) {
+		err := r.log.chain.records(ctx, seq, tip, scanBytes, func(record part) (err error) {
 			if b, err = decodeBatch(record); err == nil {
 				err = errStop
 			}

@@ -24,14 +24,33 @@ type link struct {
 	bytes   uint64 // size of all events up to head
 	ts      int64  // TS of the newest event; it never falls
 	keyedAt uint64 // seq of the newest earlier record that has idempotency keys
+
+	// skips[i] is the seq of the newest earlier message whose index is a multiple
+	// of skipBase to the power of i+1, or 0.
+	skips [skipLevels]uint64
+}
+
+const (
+	skipBase   = 8
+	skipLevels = 8
+)
+
+// skipsOfNext returns the skips of the message after l.
+func (l link) skipsOfNext() [skipLevels]uint64 {
+	skips := l.skips
+	for level, index := 0, l.index; level < skipLevels && index%skipBase == 0; level, index = level+1, index/skipBase {
+		skips[level] = l.seq
+	}
+	return skips
 }
 
 const (
 	flagMore     = 1 << iota // the record goes on in the next message
 	flagReceipts             // the record has idempotency keys
-	// These two stay set, so that no later rule deletes what an earlier one kept.
+	// These stay set, so that no later rule deletes what an earlier one kept.
 	flagDurable // the topic has been written under a durable rule
 	flagHistory // the topic has been written under a policy other than latest
+	flagState   // the topic has been written while it kept keyed state
 )
 
 // maxLinkSize bounds an encoded link and the NATS headers beside it.
@@ -54,12 +73,13 @@ func (l link) lastKeyed() uint64 {
 func (l link) successor(writer uint64) link {
 	next := l
 	next.seq, next.writer, next.prev, next.start, next.keyedAt = 0, writer, l.seq, 0, l.lastKeyed()
-	next.flags &= flagDurable | flagHistory
+	next.flags &= flagDurable | flagHistory | flagState
 	return next
 }
 
 func (l link) append(dst []byte) []byte {
-	return appendNumbers(dst, l.flags, l.epoch, l.writer, l.index, l.prev, l.start, l.segment, l.head, l.bytes, uint64(l.ts), l.keyedAt)
+	dst = appendNumbers(dst, l.flags, l.epoch, l.writer, l.index, l.prev, l.start, l.segment, l.head, l.bytes, uint64(l.ts), l.keyedAt)
+	return appendNumbers(dst, l.skips[:]...)
 }
 
 // A part is one message of a chain, or all the messages of a record joined.
@@ -73,6 +93,9 @@ func decodePart(m message) (part, error) {
 	l := link{
 		seq: m.seq, flags: d.number(), epoch: d.number(), writer: d.number(), index: d.number(), prev: d.number(),
 		start: d.number(), segment: d.number(), head: d.number(), bytes: d.number(), ts: int64(d.number()), keyedAt: d.number(),
+	}
+	for i := range l.skips {
+		l.skips[i] = d.number()
 	}
 	return part{l, d.rest}, d.err
 }

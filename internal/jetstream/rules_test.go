@@ -23,3 +23,36 @@ func TestStateOutlivesALogRuleThatWritesNothing(t *testing.T) {
 	want(t, "loading the state", err, nil)
 	want(t, "keys", len(state), 1)
 }
+
+func TestStateOutlivesALogRuleWithARetention(t *testing.T) {
+	w := openFresh(t, durableState)
+	w.put(entry("a=1", "gone=2"))
+	short := durableLog
+	short.Retain = 1
+	w = w.restart(short)
+	w.put(entry("-gone"))
+	for range 4 {
+		w.put(entry("b=" + text(600_000)))
+	}
+	w.put(entry("c=3"))
+	w.trimAt(time.Now())
+	if size := storedBytes(t, w.store); size > 1<<20 {
+		t.Errorf("the log still has %d bytes", size)
+	}
+	w = w.restart(durableState)
+	want(t, "keys", len(w.state), 3)
+	want(t, "the oldest key", spec(w.state["a"].Event), "a=1")
+}
+
+func TestFoldingALongLogLeavesSnapshotsOnTheWay(t *testing.T) {
+	w := openFresh(t, durableLog)
+	w.put(entry("a=1"))
+	w.put(entry("b=2"))
+	w.store.saveFoldAfter = 0
+	_, _, err := w.loadState(t.Context(), w.current())
+	want(t, "error", err, nil)
+	state, mark, err := w.readSnapshot(t.Context(), w.current().epoch)
+	if err != nil || mark.head != 2 || len(state) != 2 {
+		t.Errorf("the snapshot has %d keys up to event %d (%v)", len(state), mark.head, err)
+	}
+}

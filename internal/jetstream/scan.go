@@ -15,27 +15,19 @@ const (
 	scanBytes = 1 << 20
 )
 
-// errStop ends a scan early, and is not returned by it.
+// errStop ends a walk early, and is not returned by it.
 var errStop = errors.New("stop")
 
 // each visits all the messages that match, from seq on.
 func (s stream) each(ctx context.Context, filter string, seq uint64, visit func(message) error) error {
-	return s.scan(ctx, filter, seq, func(after message) []message { return s.batch(ctx, filter, after.seq+1, scanBytes) }, visit)
-}
-
-// scan is each with a choice of how to fetch what follows a message. That may
-// return too little, but must leave nothing out.
-func (s stream) scan(ctx context.Context, filter string, seq uint64, following func(message) []message, visit func(message) error) error {
 	for {
 		m, err := s.next(ctx, filter, seq)
 		if err != nil || m.seq == 0 {
 			return err
 		}
-		for fetched := []message{m}; len(fetched) > 0; fetched = following(m) {
+		for fetched := []message{m}; len(fetched) > 0; fetched = s.batch(ctx, filter, m.seq+1) {
 			for _, m = range fetched {
-				if err := visit(m); errors.Is(err, errStop) {
-					return nil
-				} else if err != nil {
+				if err := visit(m); err != nil {
 					return err
 				}
 			}
@@ -46,9 +38,9 @@ func (s stream) scan(ctx context.Context, filter string, seq uint64, following f
 
 // batch returns some of the messages that match from seq on, without a hole.
 // Any fault just makes it shorter.
-func (s stream) batch(ctx context.Context, filter string, seq uint64, maxBytes int) (messages []message) {
+func (s stream) batch(ctx context.Context, filter string, seq uint64) (messages []message) {
 	var previous uint64
-	s.fetch(ctx, getRequest{Seq: seq, NextFor: filter, MaxBytes: maxBytes}, func(reply *nats.Msg) bool {
+	s.fetch(ctx, getRequest{Seq: seq, NextFor: filter, MaxBytes: scanBytes}, func(reply *nats.Msg) bool {
 		m, err := copyOf(reply)
 		if err != nil || reply.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
 			return false

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spillway-gateway/spillway/hub"
 )
@@ -53,7 +54,7 @@ func (l *topicLog) readSnapshot(ctx context.Context, epoch uint64) (map[string]h
 		from = 1
 	}
 	var newest part
-	err = l.snapshots.records(ctx, from, last.seq, scanBytes, func(record part) error {
+	err = l.snapshots.records(ctx, from, last.link, scanBytes, func(record part) error {
 		newest = record
 		return nil
 	})
@@ -65,6 +66,7 @@ func (l *topicLog) readSnapshot(ctx context.Context, epoch uint64) (map[string]h
 }
 
 // loadState returns the keyed state at last: a snapshot, and the log after it.
+// A long log takes several attempts, each of which leaves a snapshot further on.
 func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snapshotMark, error) {
 	if last.head == 0 {
 		return nil, snapshotMark{}, nil
@@ -76,7 +78,7 @@ func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snaps
 	if mark.seq > last.seq {
 		return nil, mark, errMoved
 	}
-	head := mark.head
+	head, saved := mark.head, time.Now()
 	reach := func(seq uint64) error {
 		if seq == head {
 			return nil
@@ -84,13 +86,16 @@ func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snaps
 		clear(state)
 		return l.checkStateExpired(ctx, last, mark)
 	}
-	err = l.chain.nearEnd().records(ctx, mark.seq+1, last.seq, scanBytes, func(record part) error {
+	err = l.chain.records(ctx, mark.seq+1, last, scanBytes, func(record part) error {
 		b, err := decodeBatch(record)
 		if err == nil {
 			err = reach(b.head - uint64(len(b.events)))
 		}
 		b.foldInto(state)
-		head = b.head
+		if head = b.head; err == nil && time.Since(saved) > l.store.saveFoldAfter {
+			_, _ = l.storeSnapshot(ctx, b.link, slices.Collect(maps.Values(state))) // it only saves time
+			saved = time.Now()
+		}
 		return err
 	})
 	if err == nil {
@@ -125,20 +130,33 @@ func (b batch) foldInto(state map[string]hub.Keyed) {
 
 var errMidRecord = errors.New("the topic is in the middle of a record")
 
-// writeSnapshot stores the follower's state, and removes older snapshots.
-func (l *topicLog) writeSnapshot(ctx context.Context) (snapshotMark, error) {
+// writeSnapshot stores the keyed state at the tip. If the present rule keeps
+// none, it is worked out from the log.
+func (l *topicLog) writeSnapshot(ctx context.Context) (_ snapshotMark, err error) {
+	var state []hub.Keyed
+	l.mu.Lock()
+	tip, closed := l.tip, l.closed
+	if l.keyed && !closed {
+		state = l.follower.State()
+	}
+	l.mu.Unlock()
+	if closed || tip.has(flagMore) {
+		return snapshotMark{}, errMidRecord
+	}
+	if !l.keyed {
+		if state, _, err = l.loadState(ctx, tip); err != nil {
+			return snapshotMark{}, err
+		}
+	}
+	return l.storeSnapshot(ctx, tip, state)
+}
+
+// storeSnapshot stores the state at tip, and removes older snapshots.
+func (l *topicLog) storeSnapshot(ctx context.Context, tip link, state []hub.Keyed) (snapshotMark, error) {
 	base, _, err := l.snapshots.last(ctx)
 	if err != nil {
 		return snapshotMark{}, err
 	}
-	l.mu.Lock()
-	tip := l.tip
-	if l.closed || tip.has(flagMore) {
-		l.mu.Unlock()
-		return snapshotMark{}, errMidRecord
-	}
-	state := l.follower.State()
-	l.mu.Unlock()
 	if base.epoch == tip.epoch && base.head > tip.head {
 		return snapshotMark{}, errMoved // a newer one may be all that covers part of the log
 	}

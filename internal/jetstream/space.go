@@ -34,7 +34,7 @@ func (s *space) take(size int) error {
 // messageOverhead is about what a message costs beyond its body.
 const messageOverhead = 200
 
-// takeReserve admits a write that lets older data go.
+// takeReserve admits a write that serves readers, or lets older data go.
 func (s *space) takeReserve(size int) error {
 	if !s.diskHas(size, 4) {
 		return errFull

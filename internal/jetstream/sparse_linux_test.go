@@ -28,16 +28,20 @@ func TestAQuietTopicIsReadWithoutTheOthers(t *testing.T) {
 			for range 100 {
 				busy.put(large)
 			}
-			w.put(entry("b=2"))
+			specs := []string{"a=1"}
+			for i := range 600 { // the gap is far from the end
+				specs = append(specs, fmt.Sprint("b=", i))
+				w.put(entry(specs[i+1]))
+			}
 			w.store.Close()
 
 			s := openStore(t, w.store.config, busyRule, rule)
 			before := bytesRead(t)
 			if w = open(t, s, "quiet"); !w.keyed {
-				w.wantLog("a=1", "b=2")
+				w.wantLog(specs...)
 			}
 			if read := bytesRead(t) - before; read > 48<<20 {
-				t.Errorf("two events cost reading %d MB", read/1e6)
+				t.Errorf("the topic cost reading %d MB", read/1e6)
 			}
 		})
 	}

@@ -60,6 +60,8 @@ type Store struct {
 	node       uint32
 	writes     atomic.Uint32
 
+	saveFoldAfter time.Duration // how long keyed state is folded from a log before it is saved
+
 	log, state, feeds stream
 	consumers         consumers
 	space             space
@@ -84,8 +86,9 @@ const startTimeout = 30 * time.Second
 func Open(config Config, rules []hub.Rule, logger *slog.Logger) (*Store, error) {
 	s := &Store{
 		config: config, rules: rules, logger: logger, shared: config.URL != "", namespace: "spillway",
-		node:    rand.Uint32(), //nolint:gosec // it only tells nodes apart
-		tending: semaphore.NewWeighted(4), logs: map[string]*topicLog{}, listed: map[string]link{},
+		node:          rand.Uint32(), //nolint:gosec // it only tells nodes apart
+		saveFoldAfter: 3 * time.Second,
+		tending:       semaphore.NewWeighted(4), logs: map[string]*topicLog{}, listed: map[string]link{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	if err := s.start(); err != nil {
@@ -219,11 +222,11 @@ func (s *Store) topicOf(subject string) string {
 }
 
 func (s *Store) chainOf(topic string) chain {
-	return chain{stream: s.log, prefix: s.subject("log", topic) + "."}
+	return chain{stream: s.log, prefix: s.subject("log", topic) + ".", landmarks: new(landmarks)}
 }
 
 func (s *Store) snapshotsOf(topic string) chain {
-	return chain{stream: s.state, prefix: s.subject("state.snapshot", topic) + "."}
+	return chain{stream: s.state, prefix: s.subject("state.snapshot", topic) + ".", landmarks: new(landmarks)}
 }
 
 // nextWriter returns a number that names one attempt of this node at a write.

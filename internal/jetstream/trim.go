@@ -14,9 +14,6 @@ func (l *topicLog) trim(ctx context.Context, basis link, at time.Time) (finished
 	if err != nil || oldest.epoch != basis.epoch || oldest.seq > basis.seq {
 		return true, err
 	}
-	if !l.keyed && !basis.has(flagHistory) {
-		return true, nil // the log is still that of a latest topic, whose state depends on it
-	}
 	limits := l.retentionOf(basis)
 	if limits.at(basis, at, math.MaxUint64)(oldest.link) {
 		return true, nil
@@ -27,7 +24,7 @@ func (l *topicLog) trim(ctx context.Context, basis link, at time.Time) (finished
 	}
 	keep, retained := basis, limits.at(basis, at, needed)
 	if retained(basis) {
-		keep, err = l.chain.nearEnd().seek(ctx, basis, retained)
+		keep, err = l.chain.seek(ctx, basis, retained)
 	} else if limits != keepNone && (oldest.head != basis.head || len(oldest.body) > 0) {
 		keep, err = l.seal(ctx, basis)
 	}
@@ -58,7 +55,7 @@ func (l *topicLog) seal(ctx context.Context, basis link) (link, error) {
 // secure stores what else the log before keep holds, namely idempotency keys
 // and keyed state. It returns the first segment that is still needed.
 func (l *topicLog) secure(ctx context.Context, keep link, limits retention) (uint64, error) {
-	if err := l.receipts.cover(ctx, l.current(), keep); err != nil || !l.keyed {
+	if err := l.receipts.cover(ctx, l.current(), keep); err != nil || !l.keyed && !l.current().has(flagState) {
 		return keep.segment, err
 	}
 	covered := func() uint64 {
