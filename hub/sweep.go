@@ -2,6 +2,7 @@ package hub
 
 import (
 	"iter"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,28 +45,35 @@ type audience struct {
 func (w *sweeper) run() {
 	var audiences []*audience
 	var sessions []*Session
-	yield := w.hub.yield
 	for {
 		select {
 		case <-w.wakeup:
 		case <-w.hub.ctx.Done():
 			return
 		}
+		runtime.Gosched() // publishers that are ready to run get into this batch
 		start := w.hub.now()
 		audiences = take(&w.mu, &w.audiences, audiences)
 		for _, a := range audiences {
 			a.sweep(start)
 		}
 		sessions = take(&w.mu, &w.sessions, sessions)
-		for i, s := range sessions {
-			s.flush()
-			if i%64 == 63 && yield != nil {
-				yield()
-			}
-		}
+		w.flush(sessions)
 		clear(audiences)
 		clear(sessions)
 		w.timed(start)
+	}
+}
+
+// yieldEvery sends take about half a millisecond.
+const yieldEvery = 64
+
+func (w *sweeper) flush(sessions []*Session) {
+	for i, s := range sessions {
+		if i > 0 && i%yieldEvery == 0 && w.hub.yield != nil {
+			w.hub.yield()
+		}
+		s.flush()
 	}
 }
 

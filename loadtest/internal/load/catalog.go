@@ -12,6 +12,10 @@ var Defaults = Mix{
 	Batch: 1, InFlight: 400, Publishers: 1, SlowRate: 16_000, Duration: 3 * time.Second,
 }
 
+// ackRound is how often the gateway asks the readers of a quiet topic for an
+// ack. A shorter run would leave that cost out.
+const ackRound = 8 * time.Second
+
 var throughput = []Figure{DeliveryRate}
 
 // Headline holds the six workloads of the comparison.
@@ -30,7 +34,7 @@ var Headline = withDefaults([]Workload{
 	},
 	{
 		Name: "wide", About: "10,000 sockets, 4 events a second",
-		Mix: Mix{Sockets: 10_000, Rate: 4, Duration: 5 * time.Second}, Figures: []Figure{DeliveryCPU, SocketMemory},
+		Mix: Mix{Sockets: 10_000, Rate: 4, Duration: ackRound}, Figures: []Figure{DeliveryCPU, SocketMemory},
 	},
 	{
 		Name: "rooms", About: "5,000 sockets on 500 topics, one event a request",
@@ -95,7 +99,7 @@ var Features = withDefaults([]Workload{
 	},
 	{
 		Name: "tokens", About: "wide, with a JWT for each socket",
-		Mix:     Mix{Sockets: 10_000, Rate: 4, Tokens: true, Duration: 5 * time.Second},
+		Mix:     Mix{Sockets: 10_000, Rate: 4, Tokens: true, Duration: ackRound},
 		Figures: []Figure{JoinTime, DeliveryCPU, SocketMemory}, Baseline: "wide",
 	},
 	{
