@@ -209,6 +209,7 @@ func (r *reader) wantLog(name string, log []payment, mayRepeat bool) {
 // wantStored checks that a gateway holds the log and nothing more.
 func (g *gateway) wantStored(t *testing.T, log []payment) {
 	t.Helper()
+	await(t, "readiness", func() bool { return g.get("/readyz", nil) == nil })
 	late := &reader{t: t}
 	late.follow(g.url, "")
 	late.wantLog("a late reader", log, false)
