@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -99,9 +100,9 @@ func (l *eventList) readOne(s *scanner) error {
 		l.refusal = refusal
 		return nil
 	}
-	if l.events == nil { // the rest tend to be the size of the first
-		size := s.dec.InputOffset() - start
-		l.events = make([]Event, 0, min((int64(len(l.text))-start)/size, MaxEvents))
+	if len(l.events) == 0 { // the rest tend to be the size of the first
+		size := int(s.dec.InputOffset() - start)
+		l.events = slices.Grow(l.events, min((len(l.text)-int(start))/size, MaxEvents))
 	}
 	l.events = append(l.events, event)
 	return nil
@@ -187,7 +188,7 @@ func compact(value jsontext.Value) []byte {
 	if kind := value.Kind(); kind != '{' && kind != '[' {
 		return value
 	}
-	for _, space := range []byte(" \n\t\r") {
+	for _, space := range []byte(whiteSpace) {
 		if bytes.IndexByte(value, space) >= 0 {
 			value = value.Clone()
 			_ = value.Compact() // the value has been read, so it is valid

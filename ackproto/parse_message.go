@@ -1,53 +1,67 @@
 package ackproto
 
 import (
+	"bytes"
 	"errors"
-	"io"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const maxID = 256
+const (
+	maxID = 256
+	// maxSpareEvents keeps one huge request from pinning its list.
+	maxSpareEvents = 1024
+)
 
-// ParseClientMessage reads one message from a client. Its ID and its events'
-// Data may share memory with text.
-//
-// The error is a *SyntaxError when text is no JSON object. Otherwise it is an
-// *Error, and the message holds what could be read, so that the refusal can
-// carry its ID and topic.
-func ParseClientMessage(text []byte) (ClientMessage, error) {
-	if err := checkUTF8(text); err != nil {
-		return ClientMessage{}, err
-	}
-	p := messageParser{scanner: newScanner(text), list: eventList{text: text}}
-	defer p.release()
-	if p.dec.PeekKind() != '{' {
-		return ClientMessage{}, &SyntaxError{Line: 1, Err: errors.New("a message must be a JSON object")}
-	}
-	if err := p.members(p.member); err != nil {
-		return p.message, unreadable(text, err)
-	}
-	if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return ClientMessage{}, &SyntaxError{Line: 1, Err: errors.New("a message must hold one JSON object only")}
-	}
-	if p.refusal == nil {
-		p.refusal = p.finish()
-	}
-	return p.message, p.refusal
-}
-
-type messageParser struct {
-	*scanner
+// A Parser reads clients' messages, one after another in the same memory. Its
+// zero value is ready to use.
+type Parser struct {
+	scanner
 	message ClientMessage
 	list    eventList
 	refusal error // the first
 }
 
-func (p *messageParser) member(name []byte) error {
+// Parse reads one message, which is valid until the next call. Its ID and its
+// events' Data may share memory with text.
+//
+// The error is a *SyntaxError when text is no JSON object. Otherwise it is an
+// *Error, and the message holds what could be read, so that the refusal can
+// carry its ID and topic.
+func (p *Parser) Parse(text []byte) (*ClientMessage, error) {
+	spare := p.list.events
+	if cap(spare) > maxSpareEvents {
+		spare = nil
+	}
+	clear(spare)
+	p.message, p.list, p.refusal = ClientMessage{}, eventList{text: text, events: spare[:0]}, nil
+	return &p.message, p.parse(text)
+}
+
+func (p *Parser) parse(text []byte) error {
+	if err := checkUTF8(text); err != nil {
+		return err
+	}
+	if p.reset(text); p.dec.PeekKind() != '{' {
+		return &SyntaxError{Line: 1, Err: errors.New("a message must be a JSON object")}
+	}
+	if err := p.members(p.member); err != nil {
+		return unreadable(text, err)
+	}
+	if len(bytes.TrimLeft(text[p.dec.InputOffset():], whiteSpace)) > 0 {
+		return &SyntaxError{Line: 1, Err: errors.New("a message must hold one JSON object only")}
+	}
+	if p.refusal != nil {
+		return p.refusal
+	}
+	return p.finish()
+}
+
+func (p *Parser) member(name []byte) error {
 	switch kind := p.dec.PeekKind(); {
 	case string(name) == "events" && kind == '[':
-		return p.list.readArray(p.scanner)
+		return p.list.readArray(&p.scanner)
 	case string(name) == "since" && kind == '{':
 		p.message.Since = new(Position)
 		return p.members(p.sinceMember)
@@ -58,7 +72,7 @@ func (p *messageParser) member(name []byte) error {
 	}
 	switch m := &p.message; string(name) {
 	case "op":
-		m.Op = Op(p.text("op", value))
+		m.Op = p.op(value)
 	case "topic":
 		m.Topic = p.text("topic", value)
 	case "token":
@@ -85,7 +99,7 @@ func (p *messageParser) member(name []byte) error {
 	return nil
 }
 
-func (p *messageParser) sinceMember(name []byte) error {
+func (p *Parser) sinceMember(name []byte) error {
 	value, err := p.dec.ReadValue()
 	if err != nil || value.Kind() == 'n' {
 		return err
@@ -99,7 +113,7 @@ func (p *messageParser) sinceMember(name []byte) error {
 	return nil
 }
 
-func (p *messageParser) finish() (err error) {
+func (p *Parser) finish() (err error) {
 	switch m := &p.message; m.Op {
 	case OpAuth:
 		return nil
@@ -116,14 +130,26 @@ func (p *messageParser) finish() (err error) {
 	}
 }
 
-func (p *messageParser) require(ok bool, name, want string) bool {
+func (p *Parser) require(ok bool, name, want string) bool {
 	if !ok && p.refusal == nil {
 		p.refusal = Errorf(BadRequest, "%q must be %s", name, want)
 	}
 	return ok
 }
 
-func (p *messageParser) text(name string, value jsontext.Value) string {
+// op spares the busiest ops a string of their own.
+func (p *Parser) op(value jsontext.Value) Op {
+	switch Op(value) {
+	case `"` + OpPublish + `"`:
+		return OpPublish
+	case `"` + OpAck + `"`:
+		return OpAck
+	default:
+		return Op(p.text("op", value))
+	}
+}
+
+func (p *Parser) text(name string, value jsontext.Value) string {
 	if !p.require(value.Kind() == '"', name, "a string") {
 		return ""
 	}
@@ -132,7 +158,7 @@ func (p *messageParser) text(name string, value jsontext.Value) string {
 	return string(text)
 }
 
-func (p *messageParser) number(name string, value jsontext.Value) uint64 {
+func (p *Parser) number(name string, value jsontext.Value) uint64 {
 	number, err := strconv.ParseUint(string(value), 10, 64)
 	p.require(err == nil, name, "a whole number, 0 or more")
 	return number

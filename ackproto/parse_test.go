@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
@@ -84,15 +85,25 @@ var goodMessages = []ackproto.ClientMessage{
 func TestClientMessagesSurviveTheWire(t *testing.T) {
 	for _, want := range goodMessages {
 		text, _ := json.Marshal(want)
-		if got, err := ackproto.ParseClientMessage(text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := new(ackproto.Parser).Parse(text); err != nil || !reflect.DeepEqual(*got, want) {
 			t.Errorf("%s: got %+v, %v", text, got, err)
 		}
 	}
 }
 
+// usedParser has read a message with every member, and then refused one midway.
+func usedParser() *ackproto.Parser {
+	const members = `{"op":"publish","topic":"a","id":1,"token":"secret","consumer":"c","ack":false,"seq":3,` +
+		`"since":{"epoch":"e","seq":4},"idempotency_key":"k","events":[{"key":"k","data":1},{"data":2}`
+	parser := new(ackproto.Parser)
+	_, _ = parser.Parse([]byte(members + `]}`))
+	_, _ = parser.Parse([]byte(members + `,{}],"seq":-1,"more":[{`))
+	return parser
+}
+
 func TestOnlyWhatIsNoJSONObjectIsASyntaxError(t *testing.T) {
 	for _, text := range []string{"", "[]", "null", `{"op":`, `{} {}`, "{\"op\":\"\xc0\"}", `{"events":[{"data":}]}`} {
-		if _, err := ackproto.ParseClientMessage([]byte(text)); !errors.As(err, new(*ackproto.SyntaxError)) {
+		if _, err := new(ackproto.Parser).Parse([]byte(text)); !errors.As(err, new(*ackproto.SyntaxError)) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -106,7 +117,7 @@ func TestOnlyWhatIsNoJSONObjectIsASyntaxError(t *testing.T) {
 		`{"op":"publish","topic":"a","events":{},"id":1}`:              `"events" must be an array`,
 		`{"op":"publish","topic":"a","events":[{},{"data":1}],"id":1}`: `"data" is missing`,
 	} {
-		message, err := ackproto.ParseClientMessage([]byte(text))
+		message, err := new(ackproto.Parser).Parse([]byte(text))
 		if !errors.As(err, new(*ackproto.Error)) || !strings.Contains(err.Error(), want) || string(message.ID) != "1" {
 			t.Errorf("%s: got id %s and %v, want %q", text, message.ID, err, want)
 		}
@@ -139,13 +150,16 @@ func FuzzParseEvents(f *testing.F) {
 	})
 }
 
-func FuzzParseClientMessage(f *testing.F) {
+func FuzzParser(f *testing.F) {
 	for _, message := range goodMessages {
 		text, _ := json.Marshal(message)
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		message, err := ackproto.ParseClientMessage(text)
+		message, err := new(ackproto.Parser).Parse(text)
+		if again, errAgain := usedParser().Parse(text); !reflect.DeepEqual(again, message) || fmt.Sprint(errAgain) != fmt.Sprint(err) {
+			t.Fatalf("a used parser gives %+v, %v; a new one %+v, %v", again, errAgain, message, err)
+		}
 		isObject := utf8.Valid(text) && json.Valid(text) && bytes.TrimSpace(text)[0] == '{'
 		if errors.As(err, new(*ackproto.SyntaxError)) == isObject {
 			t.Fatalf("got %v; a JSON object: %v", err, isObject)
@@ -194,7 +208,7 @@ func TestAnyNestingPastTheLimitIsTooBig(t *testing.T) {
 		if _, err := ackproto.ParseEvents([]byte(event)); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
 			t.Errorf("a body with %d levels: %v", depth, err)
 		}
-		message, err := ackproto.ParseClientMessage([]byte(`{"op":"publish","id":7,"topic":"t","events":[` + event + `]}`))
+		message, err := new(ackproto.Parser).Parse([]byte(`{"op":"publish","id":7,"topic":"t","events":[` + event + `]}`))
 		if err == nil || ackproto.AsError(err).Code != ackproto.TooBig || string(message.ID) != "7" {
 			t.Errorf("a message with %d levels: id %s, %v", depth, message.ID, err)
 		}

@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+const whiteSpace = " \n\t\r"
+
 // A scanner reads JSON that is already in memory, without copying it.
 type scanner struct {
 	dec jsontext.Decoder

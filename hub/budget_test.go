@@ -14,7 +14,7 @@ func TestHeldRequestsLeaveOtherTopicsTheirHistory(t *testing.T) {
 		f.publishEach("0", "1")
 		publisher := f.connect()
 		for range 300 {
-			publisher.Publish(t.Context(), request(text(16<<10)), func(hub.Outcome) {})
+			publisher.Publish(t.Context(), request(text(16<<10)), ignoreAnswer)
 		}
 		if page, err := f.Read(t.Context(), "other", nil, 10); err != nil || len(page.Events) != 1 {
 			t.Errorf("the other topic retains %d events (%v), want 1", len(page.Events), err)

@@ -324,3 +324,10 @@ func pass(d time.Duration) {
 	<-time.After(d)
 	synctest.Wait()
 }
+
+// answerTo and ignoreAnswer take the late outcomes of Session.Publish.
+func answerTo(outcomes chan<- hub.Outcome) func() func(hub.Outcome) {
+	return func() func(hub.Outcome) { return func(outcome hub.Outcome) { outcomes <- outcome } }
+}
+
+func ignoreAnswer() func(hub.Outcome) { return func(hub.Outcome) {} }

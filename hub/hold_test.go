@@ -15,7 +15,7 @@ func TestAFailedDuplicateTakesItsSocketsLaterRequestsWithIt(t *testing.T) {
 		first := request("2")
 		first.IdempotencyKey = "k"
 		outcomes := make(chan hub.Outcome, 3)
-		answer := func(outcome hub.Outcome) { outcomes <- outcome }
+		answer := answerTo(outcomes)
 		f.connect().Publish(t.Context(), first, answer)
 		pass(time.Second)
 		reconnected := f.connect()

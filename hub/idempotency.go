@@ -96,15 +96,16 @@ func (r *receipts) begin(req *request) {
 func (r *receipts) end(req *request) { delete(r.pending, req.idempotency.Key) }
 
 // followLocked gives a concurrent duplicate the outcome of the first request.
-func (t *topic) followLocked(first, duplicate *request) (outcome Outcome, answered bool) {
+func (t *topic) followLocked(first, duplicate *request, later func(*request)) (outcome Outcome, answered bool) {
 	if first.idempotency != duplicate.idempotency {
 		return Outcome{Err: ErrIdempotencyConflict}, true
 	}
 	if t.heldCount >= t.hub.limits.HeldPublishers {
 		return Outcome{Err: ackproto.Errorf(ackproto.Unavailable, "a request with this idempotency key is under way: try again shortly")}, true
 	}
-	duplicate.events = nil
-	first.followers = append(first.followers, duplicate)
+	waiting := &request{topic: t, session: duplicate.session}
+	later(waiting)
+	first.followers = append(first.followers, waiting)
 	t.heldCount++
 	return Outcome{}, false
 }

@@ -57,7 +57,7 @@ func TestWaitTimeoutPublishesNothingAndFailsTheSessionsLaterRequests(t *testing.
 		f.publishEach("0", "1", "2")
 		answers := make(chan hub.Outcome, 2)
 		for _, data := range []string{"3", "4"} {
-			publisher.Publish(f.t.Context(), request(data), func(o hub.Outcome) { answers <- o })
+			publisher.Publish(f.t.Context(), request(data), answerTo(answers))
 			pass(4 * time.Second)
 		}
 		other := f.start(request("5"))

@@ -49,28 +49,32 @@ func (h *Hub) Publish(ctx context.Context, req Request) (ackproto.Receipt, error
 }
 
 func (h *Hub) await(ctx context.Context, req Request, r *request) (ackproto.Receipt, error) {
-	answer := make(chan Outcome, 1)
-	r.done = func(outcome Outcome) { answer <- outcome }
-	outcome, answered := h.submit(ctx, req, r)
+	var waiting *request
+	var answer <-chan Outcome
+	outcome, answered := h.submit(ctx, req, r, func(r *request) {
+		outcomes := make(chan Outcome, 1)
+		waiting, answer, r.done = r, outcomes, func(outcome Outcome) { outcomes <- outcome }
+	})
 	if !answered {
 		select {
 		case outcome = <-answer:
 		case <-ctx.Done():
-			r.topic.withdraw(r)
+			waiting.topic.withdraw(waiting)
 			return ackproto.Receipt{}, ctx.Err()
 		}
 	}
 	return outcome.Receipt, outcome.Err
 }
 
-// submit answers a request at once where it can, and otherwise through r.done.
-func (h *Hub) submit(ctx context.Context, req Request, r *request) (outcome Outcome, answered bool) {
+// submit answers a request at once where it can, which allocates nothing.
+// Otherwise a copy of r waits, and later is called to set that copy's done.
+func (h *Hub) submit(ctx context.Context, req Request, r *request, later func(waiting *request)) (outcome Outcome, answered bool) {
 	if err := h.prepare(req, r); err != nil {
 		return Outcome{Err: err}, true
 	}
 	h.makeRoom(r.size)
 	if err := h.withTopic(ctx, req.Topic, func(t *topic) error {
-		outcome, answered = t.submitLocked(r)
+		outcome, answered = t.submitLocked(r, later)
 		return nil
 	}); err != nil {
 		return Outcome{Err: err}, true
@@ -99,7 +103,7 @@ func (h *Hub) prepare(req Request, r *request) error {
 	return nil
 }
 
-func (t *topic) submitLocked(r *request) (outcome Outcome, answered bool) {
+func (t *topic) submitLocked(r *request, later func(*request)) (outcome Outcome, answered bool) {
 	r.topic, r.arrived = t, t.usedAt
 	if t.hub.stopping.Load() {
 		return Outcome{Err: errStopping}, true
@@ -111,7 +115,7 @@ func (t *topic) submitLocked(r *request) (outcome Outcome, answered bool) {
 		return Outcome{Err: err}, true
 	}
 	if first := t.receipts.pending[r.idempotency.Key]; first != nil {
-		return t.followLocked(first, r)
+		return t.followLocked(first, r, later)
 	}
 	admitted := len(t.held) == 0 && t.admitsLocked(r)
 	if admitted && t.stored == nil {
@@ -124,11 +128,13 @@ func (t *topic) submitLocked(r *request) (outcome Outcome, answered bool) {
 		return Outcome{Err: ackproto.Errorf(ackproto.OverLimit,
 			"the requests that wait on the topic %q fill %d bytes, a quarter of limits.retained_bytes: try again", t.name, share)}, true
 	}
-	t.keepLocked(r)
+	waiting := new(*r)
+	later(waiting)
+	t.keepLocked(waiting)
 	if admitted {
-		t.storeLocked(r)
+		t.storeLocked(waiting)
 	} else {
-		t.holdLocked(r)
+		t.holdLocked(waiting)
 	}
 	return Outcome{}, false
 }
@@ -166,13 +172,14 @@ func (t *topic) commitLocked(r *request) Outcome {
 		return Outcome{Err: err}
 	}
 	receipt := ackproto.Receipt{Epoch: t.epoch, First: t.log.head + 1, Last: t.log.head + uint64(len(events))}
-	ts := time.Now().UnixMilli()
+	clock := time.Now()
+	ts, now := clock.UnixMilli(), clock.Sub(t.hub.started)
 	for _, event := range events {
 		event.Seq, event.TS = t.log.head+1, ts
 		t.appendLocked(&event, r.source)
 	}
-	t.receipts.remember(r.idempotency, receipt, t.hub.now()+t.rule.IdempotencyWindow)
-	t.announceLocked(len(events))
+	t.receipts.remember(r.idempotency, receipt, now+t.rule.IdempotencyWindow)
+	t.announceLocked(len(events), now)
 	return Outcome{Receipt: receipt}
 }
 

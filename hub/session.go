@@ -45,6 +45,7 @@ type Session struct {
 	ready         []*subscription // with something to send, in turn
 	replies       []byte          // messages, each ending in a newline
 	repliesTaken  chan struct{}   // non-nil while AwaitReplies waits
+	lastReplies   int32           // the size of the last sweep's, which the next tends to repeat
 	enlisted      bool            // it is in the sweeper's list
 	closed        bool
 	whenFlushed   func()
@@ -65,10 +66,14 @@ func (h *Hub) NewSession(conn Conn) *Session {
 func (s *Session) Reply(message []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed {
-		s.replies = append(append(s.replies, message...), '\n')
-		s.enlistLocked()
+	if s.closed {
+		return
 	}
+	if s.replies == nil {
+		s.replies = make([]byte, 0, s.lastReplies)
+	}
+	s.replies = append(append(s.replies, message...), '\n')
+	s.enlistLocked()
 }
 
 // AwaitReplies blocks while too many replies are unsent, so that a client which
@@ -85,10 +90,11 @@ func (s *Session) AwaitReplies() {
 	}
 }
 
-// Publish is Hub.Publish without the waiting. Unless it answers at once, done
-// gets the outcome later; done must not block, nor call any method but Reply.
-func (s *Session) Publish(ctx context.Context, req Request, done func(Outcome)) (outcome Outcome, answered bool) {
-	return s.hub.submit(ctx, req, &request{session: s, done: done})
+// Publish is Hub.Publish without the waiting. Unless it answers at once, it
+// calls later for the function that is to get the outcome. Neither may block,
+// nor call any method but Reply.
+func (s *Session) Publish(ctx context.Context, req Request, later func() (done func(Outcome))) (outcome Outcome, answered bool) {
+	return s.hub.submit(ctx, req, &request{session: s}, func(waiting *request) { waiting.done = later() })
 }
 
 // Ack marks the event seq of a topic, and all sent before it, as processed. It
@@ -174,7 +180,7 @@ func (s *Session) lineUp(sub *subscription) {
 
 func (s *Session) takeRepliesLocked() []byte {
 	replies := s.replies
-	s.replies = nil
+	s.replies, s.lastReplies = nil, int32(len(replies))
 	if s.repliesTaken != nil {
 		close(s.repliesTaken)
 		s.repliesTaken = nil

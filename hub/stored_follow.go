@@ -34,7 +34,7 @@ func (f follower) Reset(head ackproto.Position, state []Keyed) {
 	for _, a := range t.audiences {
 		a.needed, a.sweptHead, a.sweptEnd = head.Seq+1, head.Seq, 0
 	}
-	t.announceLocked(0)
+	t.announceLocked(0, t.hub.now())
 	t.wakeByLocked(t.hub.now() + min(t.nextExpiryLocked(), t.lifetime()))
 }
 
@@ -58,7 +58,7 @@ func (f follower) Apply(events []ackproto.Event, source string, backlog bool) {
 	for i := range events {
 		t.appendLocked(&events[i], source)
 	}
-	t.announceLocked(len(events))
+	t.announceLocked(len(events), t.hub.now())
 	if t.hub.retained.Load() > t.hub.limits.RetainedBytes {
 		t.dropWhileLocked(func(uint64) bool { return true })
 	}

@@ -74,11 +74,11 @@ func (t *topic) appendLocked(event *ackproto.Event, source string) {
 }
 
 // announceLocked sets readers and upkeep going on the events just appended.
-func (t *topic) announceLocked(count int) {
+func (t *topic) announceLocked(count int, now time.Duration) {
 	t.rule.published.Add(uint64(count))
 	t.markAudiencesLocked()
 	t.trimLocked()
-	t.wakeByLocked(t.hub.now() + t.shortestExpiry())
+	t.wakeByLocked(now + t.shortestExpiry())
 }
 
 func (t *topic) notifyLocked(n ackproto.Notice) {

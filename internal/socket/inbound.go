@@ -73,7 +73,9 @@ func (w *wire) Read(p []byte) (n int, err error) {
 		if w.unread = w.unread[n:]; len(w.unread) == 0 {
 			w.giveBack()
 		}
-		w.buffered.Store(len(w.unread) > 0)
+		if more := len(w.unread) > 0; more != w.hasUnread() { // a load costs far less than a store
+			w.buffered.Store(more)
+		}
 	}
 	return n, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/coder/websocket"
 
@@ -12,9 +13,13 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 )
 
+var parsers = sync.Pool{New: func() any { return new(ackproto.Parser) }}
+
 // handle acts on one message. It keeps no reference to text.
 func (c *conn) handle(text []byte) {
-	message, err := ackproto.ParseClientMessage(text)
+	parser := parsers.Get().(*ackproto.Parser)
+	defer parsers.Put(parser)
+	message, err := parser.Parse(text)
 	if syntax, ok := errors.AsType[*ackproto.SyntaxError](err); ok {
 		end := ending{cause: ackproto.CauseProtocolError, detail: syntax.Error()}
 		if errors.Is(syntax, ackproto.ErrInvalidUTF8) {
@@ -25,7 +30,7 @@ func (c *conn) handle(text []byte) {
 	}
 	paced := false
 	if err == nil {
-		paced, err = c.dispatch(&message)
+		paced, err = c.dispatch(message)
 	}
 	if err != nil {
 		c.refuse(message.ID, message.Topic, err)

@@ -39,28 +39,32 @@ func (c *conn) publish(m *ackproto.ClientMessage) error {
 	if c.grant != nil {
 		request.Caller = c.grant.Subject()
 	}
+	outcome, answered := c.session.Publish(context.Background(), request, func() func(hub.Outcome) { return c.expectAnswer(m) })
+	if !answered {
+		c.awaitPending()
+	} else if outcome.Err == nil {
+		c.answer(m.ID, m.Topic, outcome)
+	}
+	return outcome.Err
+}
+
+// expectAnswer counts a publish as pending until the function that it returns
+// is given the outcome.
+func (c *conn) expectAnswer(m *ackproto.ClientMessage) func(hub.Outcome) {
 	var size int64
 	for i := range m.Events {
 		size += int64(m.Events[i].Size())
 	}
+	c.pending.Add(1)
+	c.pendingBytes.Add(size)
 	id, topic := bytes.Clone(m.ID), m.Topic
-	outcome, answered := c.session.Publish(context.Background(), request, func(outcome hub.Outcome) {
+	return func(outcome hub.Outcome) {
 		c.answer(id, topic, outcome)
 		c.pending.Add(-1)
 		c.pendingBytes.Add(-size)
 		c.stuck.Store(false)
 		c.wakeReader()
-	})
-	if answered {
-		if outcome.Err == nil {
-			c.answer(id, topic, outcome)
-		}
-		return outcome.Err
 	}
-	c.pending.Add(1)
-	c.pendingBytes.Add(size)
-	c.awaitPending()
-	return nil
 }
 
 func (c *conn) answer(id []byte, topic string, outcome hub.Outcome) {
