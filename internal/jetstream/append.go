@@ -153,15 +153,24 @@ func (l *topicLog) draft(ctx context.Context, base link, entries []hub.Entry, ou
 	if l.rule.Policy != ackproto.Latest {
 		record.flags |= flagHistory
 	}
-	if l.retentionOf(record.link).startsSegment(base, record.link) {
+	if limits := l.retentionOf(record.link); limits.startsSegment(base, record.link) || limits != keepAll && l.segmentIsLapped() {
 		record.segment++
 	}
 	return record, nil
 }
 
+func (l *topicLog) segmentIsLapped() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tip.seq != 0 && l.store.laps.endedSince(l.segmentSince)
+}
+
 // write stores a record after base and hands it to the follower.
 func (l *topicLog) write(ctx context.Context, base link, record part) error {
 	err := l.chain.write(ctx, base, record, func(p part) {
+		if !l.store.shared { // otherwise it comes back, with those of all nodes
+			l.store.laps.count(p)
+		}
 		if l.accept(p, false) != nil {
 			l.catchUp()
 		}

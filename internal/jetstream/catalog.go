@@ -142,7 +142,7 @@ func (s *Store) discard(ctx context.Context, topic string, last link) error {
 // forget removes a topic whose chain ends at last. The log goes first: the rest
 // is of no use without its epoch.
 func (s *Store) forget(ctx context.Context, topic string, last link) error {
-	if err := s.log.purge(ctx, s.chainOf(topic).filter(), last.seq+1); err != nil {
+	if err := s.chainOf(topic).purge(ctx, last.segment+1, last.seq+1); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -153,7 +153,7 @@ func (s *Store) forget(ctx context.Context, topic string, last link) error {
 	if err != nil || snapshot.epoch != last.epoch {
 		return err
 	}
-	return s.state.purge(ctx, snapshots.filter(), snapshot.seq+1)
+	return snapshots.purge(ctx, snapshot.segment+1, snapshot.seq+1)
 }
 
 // forgettable reports whether a topic will hold nothing once it has gone unused

@@ -49,6 +49,19 @@ func (c chain) next(ctx context.Context, seq uint64) (part, error) {
 	return decodePart(m)
 }
 
+// purge removes the messages before seq from the segments below the given one.
+// It goes a segment at a time, oldest first, so that NATS never pauses for long.
+func (c chain) purge(ctx context.Context, below, seq uint64) error {
+	oldest, err := c.next(ctx, 1)
+	if errors.Is(err, errHole) {
+		return nil
+	}
+	for segment := oldest.segment; segment < below && err == nil; segment++ {
+		err = c.stream.purge(ctx, c.subject(segment), seq)
+	}
+	return err
+}
+
 // write stores a record after base, in as many messages as it takes, and passes
 // each to stored. Only the last message changes the topic, so the record counts
 // whole or not at all. After errMoved or errFull it will never count.

@@ -154,5 +154,9 @@ func (l *topicLog) keepAlive(ctx context.Context) error {
 	if err != nil || last.seq == 0 || time.Since(stored) < keepAliveAfter {
 		return err
 	}
-	return l.write(ctx, last.link, part{link: last.successor(l.store.nextWriter())})
+	record := part{link: last.successor(l.store.nextWriter())}
+	if l.segmentIsLapped() {
+		record.segment++
+	}
+	return l.write(ctx, last.link, record)
 }

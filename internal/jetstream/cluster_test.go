@@ -268,3 +268,20 @@ func TestTwoServersGetTwoReplicas(t *testing.T) {
 	want(t, "error", err, nil)
 	want(t, "replicas", info.Config.Replicas, 2)
 }
+
+func TestOtherNodesWritesEndAQuietTopicsSegment(t *testing.T) {
+	near, far, _ := twoNodes(t, 1, hub.Rule{Match: "*", Policy: ackproto.Disconnect})
+	for range 2 { // a node that joins late ends a lap with the first message that it sees
+		far.awaitHead(near.put(entry("0")).Last)
+	}
+	quiet := open(t, far.store, "quiet")
+	quiet.put(entry("1"))
+	large := entry(text(1_000_000))
+	for range lapBytes/1_000_000 + 1 {
+		far.awaitHead(near.put(large).Last)
+	}
+	quiet.put(entry("2"))
+	quiet.put(entry("3"))
+	want(t, "segment", quiet.current().segment, 1)
+	quiet.wantLog("1", "2", "3")
+}

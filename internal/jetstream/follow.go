@@ -54,6 +54,7 @@ func (s *Store) receive(republished *nats.Msg) {
 		return
 	}
 	if p, err := decodePart(m); err == nil {
+		s.laps.count(p)
 		topic := s.topicOf(m.subject)
 		if l := s.opened(topic); l == nil {
 			s.noteTip(topic, p.link, false)
@@ -67,6 +68,7 @@ func (s *Store) receive(republished *nats.Msg) {
 	a.seq = max(a.seq, m.seq)
 	a.mu.Unlock()
 	if missed {
+		s.laps.endAt(m.seq)
 		s.resync()
 	}
 }
@@ -82,6 +84,7 @@ func (s *Store) expect(last uint64) {
 	a.expected, a.probed = last, a.seq
 	a.mu.Unlock()
 	if missed {
+		s.laps.endAt(last)
 		s.resync()
 	}
 }

@@ -39,6 +39,8 @@ type topicLog struct {
 	yielding  bool // another node has asked for a turn
 	bookmarks bookmarks
 	chores    chores
+
+	segmentSince uint64 // seq of the oldest message seen in the segment of tip
 }
 
 func (s *Store) newLog(topic string, rule hub.Rule, follower hub.Follower) *topicLog {
@@ -107,6 +109,9 @@ func (l *topicLog) applyLocked(b batch, backlog bool) {
 }
 
 func (l *topicLog) moveLocked(tip link) {
+	if l.tip.seq == 0 || tip.segment != l.tip.segment {
+		l.segmentSince = tip.seq
+	}
 	l.tip, l.tipAt = tip, time.Now()
 	if l.moved != nil {
 		close(l.moved)

@@ -274,3 +274,15 @@ func FuzzDecoders(f *testing.F) {
 		}
 	})
 }
+
+func TestEachSnapshotIsPurgedByASubjectOfItsOwn(t *testing.T) {
+	w := openFresh(t, durableState)
+	for i := range 3 {
+		w.put(entry(fmt.Sprint("a=", i)))
+		want(t, "snapshot", w.snapshot(t.Context()), nil)
+	}
+	subjects, err := w.store.state.subjects(t.Context(), w.snapshots.filter())
+	want(t, "listing", err, nil)
+	want(t, "subjects", fmt.Sprint(subjects), "map["+w.snapshots.subject(3)+":1]")
+	want(t, "restored value", spec(w.restart().state["a"].Event), "a=2")
+}

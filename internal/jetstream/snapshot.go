@@ -160,7 +160,10 @@ func (l *topicLog) storeSnapshot(ctx context.Context, tip link, state []hub.Keye
 	if base.epoch == tip.epoch && base.head > tip.head {
 		return snapshotMark{}, errMoved // a newer one may be all that covers part of the log
 	}
-	record := part{link{epoch: tip.epoch, writer: l.store.nextWriter(), head: tip.head, bytes: tip.bytes}, encodeSnapshot(tip, state)}
+	record := part{
+		link{epoch: tip.epoch, writer: l.store.nextWriter(), segment: base.segment + 1, head: tip.head, bytes: tip.bytes},
+		encodeSnapshot(tip, state),
+	}
 	if err := l.store.space.takeReserve(len(record.body)); err != nil {
 		return snapshotMark{}, err
 	}
@@ -169,5 +172,5 @@ func (l *topicLog) storeSnapshot(ctx context.Context, tip link, state []hub.Keye
 		return snapshotMark{}, err
 	}
 	mark := snapshotMark{tip.seq, tip.segment, tip.head, tip.bytes, uint64(len(record.body))}
-	return mark, l.store.state.purge(ctx, l.snapshots.subject(0), stored.first())
+	return mark, l.snapshots.purge(ctx, stored.segment, stored.first())
 }

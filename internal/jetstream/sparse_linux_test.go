@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
+	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
 )
 
@@ -43,6 +45,45 @@ func TestAQuietTopicIsReadWithoutTheOthers(t *testing.T) {
 			if read := bytesRead(t) - before; read > 48<<20 {
 				t.Errorf("the topic cost reading %d MB", read/1e6)
 			}
+		})
+	}
+}
+
+func TestAQuietTopicIsTrimmedWithoutTheOthers(t *testing.T) {
+	for _, restartMidway := range []bool{false, true} {
+		t.Run(fmt.Sprint("restart ", restartMidway), func(t *testing.T) {
+			config := Config{DataDir: t.TempDir()}
+			quietRule := hub.Rule{Match: "quiet", Policy: ackproto.Disconnect, Durable: true, Retain: 1}
+			s := openStore(t, config, quietRule, durableLog)
+			restart := func() {
+				s.Close()
+				s = openStore(t, config, quietRule, durableLog)
+			}
+			open(t, s, "quiet").put(entry("1"))
+			for range 2 {
+				busy, large := open(t, s, "busy"), entry(text(1_000_000))
+				for range 70 {
+					busy.put(large)
+				}
+				if busy.Close(); restartMidway {
+					restart()
+				}
+			}
+			w := open(t, s, "quiet")
+			w.put(entry("2"))
+			w.put(entry(text(minSegmentBytes)))
+			w.put(entry("4"))
+			restart() // NATS has no block in memory after this
+
+			before := bytesRead(t)
+			w = open(t, s, "quiet")
+			w.trimAt(time.Now())
+			if read := bytesRead(t) - before; read > 48<<20 {
+				t.Errorf("trimming cost reading %d MB", read/1e6)
+			}
+			oldest, err := w.chain.next(t.Context(), 1)
+			want(t, "reading the oldest record", err, nil)
+			want(t, "the first two events are gone", oldest.head > 2, true)
 		})
 	}
 }

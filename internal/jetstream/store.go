@@ -67,6 +67,7 @@ type Store struct {
 	space             space
 	health            health
 	arrivals          arrivals
+	laps              laps
 	tending           *semaphore.Weighted
 
 	mu     sync.Mutex // taken after a topicLog's
@@ -131,6 +132,11 @@ func (s *Store) start() (err error) {
 			return err
 		}
 	}
+	log, err := s.log.info(ctx)
+	if err != nil {
+		return err
+	}
+	s.laps.endAt(log.State.LastSeq)
 	if err := s.checkOrphans(s.ctx, s.config.Discard); err != nil {
 		return err
 	}

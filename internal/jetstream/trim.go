@@ -32,8 +32,8 @@ func (l *topicLog) trim(ctx context.Context, basis link, at time.Time) (finished
 		return needed > keep.head, err
 	}
 	below, err := l.secure(ctx, keep, limits)
-	for segment := oldest.segment; segment < below && err == nil; segment++ {
-		err = l.store.log.purge(ctx, l.chain.subject(segment), keep.seq)
+	if err == nil && below > oldest.segment {
+		err = l.chain.purge(ctx, below, keep.seq)
 	}
 	return needed > keep.head, err
 }
