@@ -41,8 +41,8 @@ var (
 
 func rankName(p path, listName string) int {
 	name := p[len(p)-1]
-	folded := separators.Replace(strings.ToLower(name))
-	own := strings.TrimSuffix(separators.Replace(strings.ToLower(listName)), "s") + "id"
+	folded := fold(name)
+	own := strings.TrimSuffix(fold(listName), "s") + "id"
 	switch {
 	case len(p) == 1 && listName != "" && folded == own:
 		return ownIDName

@@ -85,13 +85,16 @@ func (s *Shape) checkSuccess(root gjson.Result) error {
 var (
 	failureWords = []string{"error", "fail", "failed", "failure"}
 	successWords = []string{"ok", "success"}
-	messageNames = []string{"message", "msg", "detail", "reason", "note", "information", "error_message", "errormessage"}
+	messageNames = []string{"message", "msg", "detail", "reason", "note", "information", "errormessage", "errormsg", "errmsg"}
 	// envelopeNames may stand beside a message without making the reply data.
 	envelopeNames = []string{
-		"code", "status", "statuscode", "status_code", "error_code", "errorcode", "title", "type",
-		"timestamp", "path", "instance", "request_id", "requestid", "documentation_url",
+		"code", "status", "statuscode", "errorcode", "errcode", "title", "type",
+		"timestamp", "path", "instance", "requestid", "documentationurl", "retryafter",
 	}
 )
+
+// fold gives error_code, errorCode and "Error Code" one spelling.
+func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 // errorSign names the top-level member that marks root as an error body: a
 // false "success", a filled "error", or a message with no data beside it.
@@ -101,19 +104,44 @@ func errorSign(root gjson.Result) (member string, found bool) {
 	}
 	hasData := false
 	for key, v := range root.ForEach {
-		switch name := strings.ToLower(key.Str); {
-		case slices.Contains(successWords, name) && v.Type == gjson.False,
+		switch name := fold(key.Str); {
+		case slices.Contains(successWords, name) && strings.EqualFold(plain(v), "false"),
 			(name == "error" || name == "errors") && isFilled(v),
 			name == "status" && slices.Contains(failureWords, strings.ToLower(v.Str)):
-			return name, true
-		case slices.Contains(messageNames, name) && v.Type == gjson.String:
-			member = name
+			return strings.ToLower(key.Str), true
+		case isComplaint(name, v):
+			member = strings.ToLower(key.Str)
 		case name == "status" && slices.Contains(successWords, strings.ToLower(v.Str)),
 			!slices.Contains(envelopeNames, name) && !isEmpty(v):
 			hasData = true
 		}
 	}
 	return member, member != "" && !hasData
+}
+
+// isComplaint reports whether a member marks an error if no data is beside it.
+// Beside data, a number called error or success may be a measurement or a count.
+func isComplaint(name string, v gjson.Result) bool {
+	switch name {
+	case "error":
+		return v.Num != 0
+	case "success":
+		return v.Raw == "0"
+	case "status":
+		_, found := errorSign(v)
+		return found
+	}
+	return slices.Contains(messageNames, name) && v.Type == gjson.String
+}
+
+// isEnvelope reports whether an object's members only describe the reply, as in {"code":429}.
+func isEnvelope(object gjson.Result) bool {
+	for key := range object.ForEach {
+		if !slices.Contains(envelopeNames, fold(key.Str)) {
+			return false
+		}
+	}
+	return true
 }
 
 // isEmpty reports whether v is null, [] or {}.

@@ -77,6 +77,10 @@ func (p *Parser) Parse(body []byte) (*Reply, error) {
 		}
 		return nil, errNoRecords
 	}
+	// Taken for records keyed by name, these members would replace every real key.
+	if s := &p.shape; s.OK == nil && s.Records == "" && s.Key == "" && records.IsObject() && isEnvelope(records) {
+		return nil, errors.New("the reply holds a status and no records; set ok if its members are records")
+	}
 	if err := reply.collect(records); err != nil {
 		return nil, err
 	}
