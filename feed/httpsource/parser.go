@@ -16,7 +16,8 @@ var (
 
 // paths holds a Shape's paths, compiled for one format.
 type paths struct {
-	key, version, lat, lon string // gjson queries
+	key, version, lat, lon string   // gjson queries
+	asked                  []string // the same, for Fields without Version
 	fields, ignore         pathSet
 }
 
@@ -36,6 +37,7 @@ func (s *Shape) compile(format Format) *paths {
 	}
 	for _, field := range s.Fields {
 		p.fields.add(parse(field))
+		p.asked = append(p.asked, parse(field).query())
 	}
 	if len(s.Fields) > 0 && s.Version != "" {
 		p.fields.add(parse(s.Version))

@@ -92,6 +92,8 @@ var jsonCases = []parseCase{
 	{"fields", Shape{Key: "id", Fields: []string{"p.x", "row.1", "absent", "n.deeper"}, Version: "v"},
 		`[{"id":1,"p":{"x":1.0,"y":2},"row":[5,6],"n":3,"v":4}]`, `1={"p":{"x":1.0},"row":{"1":6},"v":4}`},
 	{"fields that match nothing", Shape{Key: "id", Fields: []string{"typo"}}, `[{"id":1}]`, "error: paths in fields"},
+	{"fields that match only a parent", Shape{Key: "id", Fields: []string{"p.typo"}}, `[{"id":1,"p":{"x":1}}]`, "error: paths in fields"},
+	{"fields that leave only the version", Shape{Key: "id", Fields: []string{"typo"}, Version: "v"}, `[{"id":1,"v":1}]`, "error: paths in fields"},
 	{"empty error list", Shape{Records: "result"}, `{"error":[],"result":{"A":{"p":1}}}`, `A={"p":1}`},
 	{"ok overrides the built-in test", Shape{Records: "r", OK: &Marker{"code", "0"}}, `{"code":0,"error":"none","r":{"a":1}}`, `a=1`},
 	{"allow_empty", Shape{Records: "r", AllowEmpty: new(true)}, `{"r":[]}`, ``},

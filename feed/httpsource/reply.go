@@ -152,9 +152,17 @@ func (p *paths) hasPosition(record gjson.Result) bool {
 	return holdsPlace(record, positionDepth)
 }
 
+func (p *paths) hasFields(record Record) bool {
+	value := gjson.Parse(asString(record.Data))
+	return slices.ContainsFunc(p.asked, func(query string) bool { return get(value, query).Exists() })
+}
+
 func (r *Reply) selectFields() error {
 	if len(r.paths.fields) == 0 {
 		return nil
+	}
+	if !slices.ContainsFunc(r.Records, r.paths.hasFields) {
+		return errors.New("no record in the reply has any of the paths in fields")
 	}
 	var out []byte
 	ends := make([]int, len(r.Records))
@@ -165,9 +173,6 @@ func (r *Reply) selectFields() error {
 			out = append(out, "{}"...)
 		}
 		ends[i] = len(out)
-	}
-	if len(out) == len("{}")*len(r.Records) {
-		return errors.New("no record in the reply has any of the paths in fields")
 	}
 	start := 0
 	for i, end := range ends {
