@@ -3,7 +3,9 @@ package httpsource
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"math/big"
+	"regexp"
 	"strings"
 	"time"
 
@@ -38,22 +40,47 @@ func (p *paths) isOlder(a, b gjson.Result) bool {
 	return p.version != "" && compareVersions(get(a, p.version), get(b, p.version)) < 0
 }
 
-// compareVersions orders two numbers, two RFC 3339 times or two other strings.
+// yearFirst matches the start of a time whose text sorts as the time does, within one zone.
+var yearFirst = regexp.MustCompile(`^\d{4}[-/.]?\d\d[-/.]?\d\d($|\D+\d\d)`)
+
+// checkVersions refuses a reply whose only versions are text with no known order.
+func (r *Reply) checkVersions() (err error) {
+	if r.paths.version == "" {
+		return nil
+	}
+	for i := range r.Records {
+		if v := get(r.record(i), r.paths.version); isNumeric(v) || yearFirst.MatchString(v.Str) {
+			return nil
+		} else if v.Str != "" {
+			err = errUnordered
+		}
+	}
+	return err
+}
+
+var errUnordered = errors.New("the records' version is neither a number nor a time that starts with its year, such as 2027-01-31T09:30:00Z")
+
+// compareVersions orders two numbers, or two times that start with their year.
 // Versions of different kinds count as equal, so that they hold nothing back.
 func compareVersions(a, b gjson.Result) int {
 	switch aNumeric, bNumeric := isNumeric(a), isNumeric(b); {
 	case aNumeric && bNumeric:
 		return compareNumbers(a, b)
-	case aNumeric || bNumeric || a.Str == "" || b.Str == "":
+	case aNumeric || bNumeric || !yearFirst.MatchString(a.Str) || !yearFirst.MatchString(b.Str):
 		return 0
 	}
-	aTime, aErr := time.Parse(time.RFC3339, a.Str)
-	bTime, bErr := time.Parse(time.RFC3339, b.Str)
-	if aErr == nil && bErr == nil {
-		return aTime.Compare(bTime)
+	for _, layout := range zonedLayouts {
+		aTime, aErr := time.Parse(layout, strings.Replace(a.Str, " ", "T", 1))
+		bTime, bErr := time.Parse(layout, strings.Replace(b.Str, " ", "T", 1))
+		if aErr == nil && bErr == nil {
+			return aTime.Compare(bTime)
+		}
 	}
 	return strings.Compare(a.Str, b.Str)
 }
+
+// zonedLayouts are the ways in which ISO 8601 writes an offset from UTC.
+var zonedLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
 
 // compareNumbers stays exact where a float64 cannot tell two nanoseconds apart.
 func compareNumbers(a, b gjson.Result) int {

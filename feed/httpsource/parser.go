@@ -89,7 +89,7 @@ func (p *Parser) Parse(body []byte) (*Reply, error) {
 	if len(reply.Records) == 0 {
 		return nil, fmt.Errorf("none of the reply's %d records has a key at %q", reply.Keyless, cmp.Or(p.shape.Key, VehicleID))
 	}
-	return reply, reply.selectFields()
+	return reply, reply.finish()
 }
 
 // ParseKey reads the reply to a request for one key. If the shape has a Key, the
@@ -110,7 +110,7 @@ func (p *Parser) ParseKey(body []byte, key string) (*Reply, error) {
 	}
 	reply.add(key, record)
 	reply.settle()
-	return reply, reply.selectFields()
+	return reply, reply.finish()
 }
 
 func (p *Parser) pick(doc document, records gjson.Result, key string) (gjson.Result, error) {

@@ -94,6 +94,9 @@ var jsonCases = []parseCase{
 	{"fields that match nothing", Shape{Key: "id", Fields: []string{"typo"}}, `[{"id":1}]`, "error: paths in fields"},
 	{"fields that match only a parent", Shape{Key: "id", Fields: []string{"p.typo"}}, `[{"id":1,"p":{"x":1}}]`, "error: paths in fields"},
 	{"fields that leave only the version", Shape{Key: "id", Fields: []string{"typo"}, Version: "v"}, `[{"id":1,"v":1}]`, "error: paths in fields"},
+	{"versions with no order", Shape{Key: "id", Version: "v"}, `[{"id":1,"v":"31/01/2026"},{"id":2}]`, "error: starts with its year"},
+	{"one version with no order", Shape{Key: "id", Version: "v"}, `[{"id":1,"v":"n/a"},{"id":2,"v":"2026-01-31"}]`,
+		`1={"id":1,"v":"n/a"} 2={"id":2,"v":"2026-01-31"}`},
 	{"empty error list", Shape{Records: "result"}, `{"error":[],"result":{"A":{"p":1}}}`, `A={"p":1}`},
 	{"ok overrides the built-in test", Shape{Records: "r", OK: &Marker{"code", "0"}}, `{"code":0,"error":"none","r":{"a":1}}`, `a=1`},
 	{"allow_empty", Shape{Records: "r", AllowEmpty: new(true)}, `{"r":[]}`, ``},
@@ -263,6 +266,11 @@ func TestSupersedes(t *testing.T) {
 		{`{"v":9}`, `{"x":2}`, true},
 		{`{"v":1700000000000000002}`, `{"v":1700000000000000001}`, false},
 		{`{"v":"2026-01-01T10:00:00Z"}`, `{"v":"2026-01-01T11:00:00+02:00"}`, false},
+		{`{"v":"2026-10-25 02:50:00+02:00"}`, `{"v":"2026-10-25 02:10:00+01:00"}`, true},
+		{`{"v":"2026-10-25T02:50:00+0200"}`, `{"v":"2026-10-25T02:10:00+0100"}`, true},
+		{`{"v":"2026-10-25 02:50:00.5+02"}`, `{"v":"2026-10-25 02:10:00+01"}`, true},
+		{`{"v":"n/a"}`, `{"v":"2026-01-01 10:00"}`, true},
+		{`{"v":"2026-01-01 10:01"}`, `{"v":"2026-01-01 10:00"}`, false},
 		{`{"v":"2026-01-01 10:00"}`, `{"v":"2026-01-01 10:01"}`, true},
 	} {
 		if got := reply.Supersedes([]byte(c.data), []byte(c.old)); got != c.want {

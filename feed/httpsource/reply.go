@@ -152,6 +152,14 @@ func (p *paths) hasPosition(record gjson.Result) bool {
 	return holdsPlace(record, positionDepth)
 }
 
+// finish checks the records against version and fields, and applies the latter.
+func (r *Reply) finish() error {
+	if err := r.checkVersions(); err != nil {
+		return err
+	}
+	return r.selectFields()
+}
+
 func (p *paths) hasFields(record Record) bool {
 	value := gjson.Parse(asString(record.Data))
 	return slices.ContainsFunc(p.asked, func(query string) bool { return get(value, query).Exists() })
