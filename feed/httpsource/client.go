@@ -13,10 +13,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -49,7 +49,12 @@ type client struct {
 func newClient(cfg Config) (*client, error) {
 	address := strings.ReplaceAll(strings.TrimSpace(cfg.URL), " ", "%20") // net/http would send a query's spaces as they are
 	u, err := url.Parse(address)
+	_, badEscape := errors.AsType[url.EscapeError](err)
 	switch {
+	case badEscape:
+		return nil, badSetting("url", "holds a % that starts no valid escape; write %25 for one that is to be sent")
+	case strings.ContainsFunc(address, unicode.IsControl):
+		return nil, badSetting("url", "holds a line break or another control character, perhaps at the end of a variable")
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, badSetting("url", "must be an http:// or https:// URL, with any {key} in its path or query")
 	case cfg.MaxBytes < 0:
@@ -88,15 +93,23 @@ func (c *client) checkRedirect(next *http.Request, via []*http.Request) error {
 		return errRedirects
 	}
 	next.Header.Del("Referer")
-	origin := via[0].URL
-	foreign := func(r *http.Request) bool { return r.URL.Scheme != origin.Scheme || r.URL.Host != origin.Host }
-	if foreign(next) || slices.ContainsFunc(via, foreign) {
+	if leftOrigin(next) {
 		for name := range c.header {
 			next.Header.Del(name)
 		}
 		next.Header.Set("User-Agent", userAgent)
 	}
 	return nil
+}
+
+// leftOrigin reports whether any redirect on the way to r changed the scheme, host or port.
+func leftOrigin(r *http.Request) bool {
+	for ; r != nil && r.Response != nil; r = r.Response.Request {
+		if from := r.Response.Request; from == nil || from.URL.Scheme != r.URL.Scheme || from.URL.Host != r.URL.Host {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *client) get(ctx context.Context, key string, conditions http.Header) ([]byte, http.Header, error) {
@@ -118,6 +131,10 @@ func (c *client) get(ctx context.Context, key string, conditions http.Header) ([
 	if err := checkStatus(response, key); err != nil {
 		// Reading a short error body lets the connection be used again.
 		_, _ = io.CopyN(io.Discard, response.Body, min(max(response.ContentLength, 0), 4096))
+		denied := response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
+		if denied && len(c.header) > 0 && leftOrigin(response.Request) {
+			err = fmt.Errorf("%w (headers do not follow a redirect to another scheme, host or port: set url to where it leads)", err)
+		}
 		return nil, nil, err
 	}
 	data, err := c.read(response)

@@ -63,7 +63,7 @@ func checkJSON(text []byte) error {
 	return fmt.Errorf("the reply is not valid JSON on line %d, at byte %d: %s", 1+bytes.Count(text[:offset], []byte("\n")), offset, cause)
 }
 
-var errNotUTF8 = errors.New("the reply is not UTF-8 text; set encoding, for example to windows-1252")
+var errNotUTF8 = errors.New("the reply is not UTF-8 text; set encoding, for example to windows-1252, unless it is compressed or binary, which cannot be read")
 
 // checkSuccess refuses a JSON reply that reports an error.
 func (s *Shape) checkSuccess(root gjson.Result) error {

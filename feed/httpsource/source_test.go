@@ -74,20 +74,21 @@ func TestRepliesAndFailuresHoldNoSecret(t *testing.T) {
 		handler http.HandlerFunc
 		want    string
 	}{
-		"gzip":           {gzipped(oneRecord), `a={"n":1}`},
-		"status":         {replying(401, secret), "error: HTTP 401 Unauthorized"},
-		"status text":    {raw("HTTP/1.1 500 " + secret + "\r\n\r\n"), "error: HTTP 500"},
-		"partial":        {replying(206, oneRecord), "error: HTTP 206"},
-		"unasked 304":    {replying(304, ""), "error: HTTP 304"},
-		"error body":     {replying(200, `{"error":"bad key `+secret+`"}`), "error: reports an error"},
-		"bad JSON":       {replying(200, `{"`+secret+`":?}`), "error: not valid JSON"},
-		"cut short":      {replying(200, oneRecord, "Content-Length", "99"), "error: cut short"},
-		"too large":      {replying(200, oneRecord+strings.Repeat(" ", 1000)), "error: larger than max_bytes (1000)"},
-		"too large gzip": {gzipped(oneRecord + strings.Repeat(" ", 100_000)), "error: larger than max_bytes (1000)"},
-		"hung up":        {raw(""), "error: without a reply"},
-		"not HTTP":       {raw(secret + "\r\n"), "error: valid HTTP"},
-		"bad Location":   {replying(302, "", "Location", "/%zz?"+secret), "error: valid HTTP"},
-		"redirect loop":  {replying(302, "", "Location", "/?"+secret), "error: more than 10 redirects"},
+		"gzip":            {gzipped(oneRecord), `a={"n":1}`},
+		"status":          {replying(401, secret), "error: HTTP 401 Unauthorized"},
+		"status text":     {raw("HTTP/1.1 500 " + secret + "\r\n\r\n"), "error: HTTP 500"},
+		"partial":         {replying(206, oneRecord), "error: HTTP 206"},
+		"unasked 304":     {replying(304, ""), "error: HTTP 304"},
+		"error body":      {replying(200, `{"error":"bad key `+secret+`"}`), "error: reports an error"},
+		"bad JSON":        {replying(200, `{"`+secret+`":?}`), "error: not valid JSON"},
+		"cut short":       {replying(200, oneRecord, "Content-Length", "99"), "error: cut short"},
+		"too large":       {replying(200, oneRecord+strings.Repeat(" ", 1000)), "error: larger than max_bytes (1000)"},
+		"too large gzip":  {gzipped(oneRecord + strings.Repeat(" ", 100_000)), "error: larger than max_bytes (1000)"},
+		"compressed file": {replying(200, "\x1f\x8b\x08\x00"), "error: compressed or binary"},
+		"hung up":         {raw(""), "error: without a reply"},
+		"not HTTP":        {raw(secret + "\r\n"), "error: valid HTTP"},
+		"bad Location":    {replying(302, "", "Location", "/%zz?"+secret), "error: valid HTTP"},
+		"redirect loop":   {replying(302, "", "Location", "/?"+secret), "error: more than 10 redirects"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := render(open(t, serve(t, c.handler)).Fetch(t.Context(), ""))
@@ -117,6 +118,15 @@ func TestSecretsStayWithTheirOrigin(t *testing.T) {
 		http.Redirect(w, r, map[string]string{"/": "/moved", "/moved": elsewhere}[r.URL.Path], http.StatusFound)
 	})
 	expect(t, render(open(t, origin).Fetch(t.Context(), "")), `a={"n":1}`)
+}
+
+func TestADenialSaysWhenARedirectLeftTheHeadersBehind(t *testing.T) {
+	denying := serve(t, replying(401, ""))
+	redirecting := serve(t, replying(301, "", "Location", denying))
+	expect(t, render(open(t, redirecting).Fetch(t.Context(), "")), "error: HTTP 401 Unauthorized (headers do not follow a redirect")
+	if _, err := open(t, denying).Fetch(t.Context(), ""); err == nil || strings.Contains(err.Error(), "redirect") {
+		t.Errorf("without a redirect: %v", err)
+	}
 }
 
 func TestConditionalRequests(t *testing.T) {
