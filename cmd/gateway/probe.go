@@ -56,7 +56,9 @@ func (c *probeCommand) feed() (bridge.Feed, error) {
 		URL: c.URL, Headers: map[string]string{},
 		Shape: httpsource.Shape{Format: httpsource.Format(c.Format), Records: c.Records, Key: c.Key, Encoding: c.Encoding},
 	}
-	if field, value, _ := strings.Cut(c.OK, "="); c.OK != "" {
+	if field, value, valued := strings.Cut(c.OK, "="); valued && value == "" {
+		return bridge.Feed{}, errors.New("--ok needs a value after its =, such as true, 0 or null")
+	} else if c.OK != "" {
 		source.OK = &httpsource.Marker{Field: field, Value: value}
 	}
 	for _, header := range c.Header {

@@ -37,10 +37,15 @@ type probedFeed struct {
 	Keys             []string          `yaml:",omitempty,flow"`
 	Headers          map[string]string `yaml:",omitempty"`
 	Format           httpsource.Format
-	Encoding         string             `yaml:",omitempty"`
-	Records          string             `yaml:",omitempty"`
-	Key              string             `yaml:",omitempty"`
-	OK               *httpsource.Marker `yaml:",omitempty,flow"`
+	Encoding         string        `yaml:",omitempty"`
+	Records          string        `yaml:",omitempty"`
+	Key              string        `yaml:",omitempty"`
+	OK               *probedMarker `yaml:",omitempty,flow"`
+}
+
+type probedMarker struct {
+	Field string
+	Value string `yaml:",omitempty"`
 }
 
 // probedConfig returns a config file that polls f, under comments on its reply.
@@ -51,7 +56,7 @@ func probedConfig(f bridge.Feed, reply *httpsource.Reply) ([]byte, error) {
 	s := f.Source
 	file := probedFile{Limits: limitsFor(reply), Feeds: []probedFeed{{
 		Name: f.Name, Topic: f.Topic, URL: s.URL, Interval: bridge.DefaultInterval.String(), Keys: f.Keys, Headers: s.Headers,
-		Format: s.Format, Encoding: s.Encoding, Records: s.Records, Key: s.Key, OK: s.OK,
+		Format: s.Format, Encoding: s.Encoding, Records: s.Records, Key: s.Key, OK: (*probedMarker)(s.OK),
 	}}}
 	if s.Position != (httpsource.Position{}) {
 		file.Topics = []probedRule{{Match: f.Topic, Policy: ackproto.Latest, Position: s.Position}}

@@ -73,6 +73,10 @@ func TestProbePrintsAConfigThatWorks(t *testing.T) {
 		"its own mark of success": {
 			`{"error":"none","r":[{"id":1}]}`, []string{"--ok=error=none"}, map[string]string{"1": `{"id":1}`}, "ok: {field: error, value: none}",
 		},
+		"a mark without a value": {`{"r":[{"id":1}]}`, []string{"--ok=r"}, map[string]string{"1": `{"id":1}`}, "ok: {field: r}"},
+		"null as the mark": {
+			`{"error":null,"r":[{"id":1}]}`, []string{"--ok=error=null"}, map[string]string{"1": `{"id":1}`}, `value: "null"`,
+		},
 		"names and values that stay text": {
 			"{\"${HOME}: #\\n\":[{\"id\":\"a\\nfeeds: \u0085\u2028\"}]}", nil,
 			map[string]string{"a\nfeeds: \u0085\u2028": "{\"id\":\"a\\nfeeds: \u0085\u2028\"}"}, "# sample:  a\ufffdfeeds",
@@ -110,6 +114,7 @@ func TestAProbeThatFailsSaysWhyAndPrintsNoConfig(t *testing.T) {
 		"HTTP 404":                  {"probe", upstreamWith(t, http.NotFound) + "?s3cret"},
 		"no answer within 1ms":      {"probe", hung + "?s3cret", "--timeout=1ms"},
 		"http:// or https://":       {"probe", "upstream.example/s3cret"},
+		"--ok needs a value":        {"probe", hung, "--ok=error="},
 		"keys must list":            {"probe", hung + "/{key}"},
 		"'Name: value'":             {"probe", hung, "-H", "s3cret"},
 		"${UNSET_FOR_THIS_TEST}":    {"probe", hung + "/${UNSET_FOR_THIS_TEST}"},

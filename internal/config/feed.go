@@ -47,7 +47,7 @@ func feedSettings(f *bridge.Feed) section {
 		},
 		"ok": func(node *yaml.Node) error {
 			source.OK = new(httpsource.Marker)
-			return section{"field": text(&source.OK.Field), "value": text(&source.OK.Value)}.requiring("field")(node)
+			return readMarker(node, source.OK)
 		},
 		"headers": func(node *yaml.Node) error {
 			source.Headers = map[string]string{}
@@ -59,6 +59,23 @@ func feedSettings(f *bridge.Feed) section {
 			})
 		},
 	}
+}
+
+func readMarker(node *yaml.Node, into *httpsource.Marker) error {
+	value := scalar("one value that is not empty, such as true, 0 or null", func(value string) bool {
+		into.Value = value
+		return value != ""
+	})
+	if err := (section{"field": text(&into.Field), "value": value}).requiring("field")(node); err != nil {
+		return err
+	}
+	// A section passes over null, which here is what the field must hold.
+	return eachMember(node, func(key string, node *yaml.Node) error {
+		if key == "value" {
+			return value(node)
+		}
+		return nil
+	})
 }
 
 // AddFeed checks a feed and adds it. Where its source has a position and no

@@ -55,6 +55,11 @@ topics:
 	}
 }
 
+func TestNullCanMarkSuccess(t *testing.T) {
+	c := mustParse(t, "feeds: [{name: a, topic: a, url: 'http://upstream.example/', ok: {field: error, value: null}}]")
+	wantEqual(t, c.Feeds[0].Source.OK, &httpsource.Marker{Field: "error", Value: "null"})
+}
+
 func TestAFeedsFaultNamesItsLineAndNoSecret(t *testing.T) {
 	t.Setenv("SECRET", "s3cret..\n!")
 	const good = "name: b\ntopic: t\nurl: http://upstream.example/\n"
@@ -78,6 +83,7 @@ func TestAFeedsFaultNamesItsLineAndNoSecret(t *testing.T) {
 		good + "records: data.{key}":                               "line 6: records may hold {key} only when url does",
 		good + "format: csv\nrecords: rows":                        "line 7: records applies only to json",
 		good + "ok: {value: true}":                                 "line 6: field is missing",
+		good + "ok: {field: error, value: ''}":                     "line 6: value must be one value that is not empty",
 		good + "ok: success":                                       "line 6: expected settings here",
 		good + "headers:\n  X-Key: a${SECRET}":                     "line 6: headers holds a name or value with a character",
 		good + "headers:\n  X-Key: ${UNSET_FOR_THIS_TEST}":         "line 7: X-Key uses ${UNSET_FOR_THIS_TEST}, which is not set",
