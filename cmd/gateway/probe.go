@@ -66,7 +66,11 @@ func (c *probeCommand) feed() (bridge.Feed, error) {
 		if !found {
 			return bridge.Feed{}, errors.New("write each --header as 'Name: value'")
 		}
-		source.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		name = strings.TrimSpace(name)
+		if _, repeated := source.Headers[name]; repeated {
+			return bridge.Feed{}, errors.New("two --header flags have one name: join their values with a comma")
+		}
+		source.Headers[name] = strings.TrimSpace(value)
 	}
 	return bridge.Feed{Name: probedName, Topic: probedName, Keys: c.Keys, Source: source}, nil
 }

@@ -115,6 +115,7 @@ func TestAProbeThatFailsSaysWhyAndPrintsNoConfig(t *testing.T) {
 		"no answer within 1ms":      {"probe", hung + "?s3cret", "--timeout=1ms"},
 		"http:// or https://":       {"probe", "upstream.example/s3cret"},
 		"--ok needs a value":        {"probe", hung, "--ok=error="},
+		"have one name":             {"probe", hung, "-H", "A: s3cret", "-H", "A: b"},
 		"keys must list":            {"probe", hung + "/{key}"},
 		"'Name: value'":             {"probe", hung, "-H", "s3cret"},
 		"${UNSET_FOR_THIS_TEST}":    {"probe", hung + "/${UNSET_FOR_THIS_TEST}"},

@@ -65,6 +65,9 @@ func newClient(cfg Config) (*client, error) {
 		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, badSetting("headers", "holds a name or value with a character that HTTP forbids")
 		}
+		if c.header.Values(name) != nil {
+			return nil, badSetting("headers", "holds one name twice, in different letter case")
+		}
 		c.header.Set(name, value)
 	}
 	c.header.Del("Accept-Encoding") // net/http decompresses only if it set this itself

@@ -140,10 +140,26 @@ func list(item setting) setting {
 
 var variable = regexp.MustCompile(`\$\{\w+\}`)
 
+// checkWritten refuses the spellings that would be read as something other than what was meant.
+func checkWritten(node *yaml.Node) error {
+	switch {
+	case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!"):
+		return errors.New("starts with !, which YAML takes for a tag: quote the value, or write ${VAR} for a variable")
+	case isNull(node) && node.Value == "":
+		return errors.New("lacks a value: quote one that starts with # or &")
+	case strings.Count(node.Value, "${") > len(variable.FindAllString(node.Value, -1)):
+		return errors.New("holds a ${ that is not a plain ${VAR}: a name has only letters, digits and _, and takes no default")
+	}
+	return nil
+}
+
 // scalar reads one value, with ${VAR} expanded. parse reports whether the value
 // is what want describes.
 func scalar(want string, parse func(string) bool) setting {
 	return func(node *yaml.Node) (err error) {
+		if err := checkWritten(node); err != nil {
+			return err
+		}
 		value := variable.ReplaceAllStringFunc(node.Value, func(reference string) string {
 			value, set := os.LookupEnv(reference[2 : len(reference)-1])
 			if !set {
