@@ -43,14 +43,16 @@ type Config struct {
 // TLS names the files of a certificate and its key.
 type TLS struct{ Cert, Key string }
 
-// Load reads the config file at path. Files that it names are found from its folder.
+// Load reads the config file at path. Files that it names, but not the
+// data directory, are found from its folder.
 func Load(path string) (Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return Config{}, err
 	}
 	c, err := Parse(path, data)
-	for _, file := range []*string{&c.TLS.Cert, &c.TLS.Key} {
+	nats := &c.Store
+	for _, file := range []*string{&c.TLS.Cert, &c.TLS.Key, &nats.Credentials, &nats.NKey, &nats.CA, &nats.Cert, &nats.Key} {
 		if *file != "" && !filepath.IsAbs(*file) {
 			*file = filepath.Join(filepath.Dir(path), *file)
 		}

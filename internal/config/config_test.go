@@ -140,6 +140,17 @@ func TestCertificatesAreFoundFromTheFile(t *testing.T) {
 	wantEqual(t, []any{c.TLS, err}, []any{TLS{filepath.Join(dir, "cert.pem"), absolute}, nil})
 }
 
+func TestTheFilesForNATSAreFoundFromTheFile(t *testing.T) {
+	dir := t.TempDir()
+	path, want := filepath.Join(dir, "gateway.yaml"), filepath.Join(dir, "f")
+	if err := os.WriteFile(path, []byte("store: {nats: {credentials: f, nkey: f, ca: f, tls: {cert: f, key: f}}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := Load(path)
+	s := c.Store
+	wantEqual(t, []any{s.Credentials, s.NKey, s.CA, s.Cert, s.Key, err}, []any{want, want, want, want, want, nil})
+}
+
 func TestImpliedRules(t *testing.T) {
 	const feed = "feeds:\n  - {name: f, topic: bikes, url: 'https://bikes.example/'}\n"
 	bikes := hub.Rule{Match: "bikes", Policy: ackproto.Latest}
