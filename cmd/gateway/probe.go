@@ -17,6 +17,9 @@ import (
 // probedName is the name and topic of a feed that is made from a URL alone.
 const probedName = "feed"
 
+// probeTimeout is how long a probe waits by default, as do the polls of its config.
+const probeTimeout = 30 * time.Second
+
 type probeCommand struct {
 	URL      string        `arg:"" help:"What to fetch. Environment variables are expanded in it and in headers, as in a config file."`
 	Header   []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send; may be repeated."`
@@ -41,6 +44,9 @@ func (c *probeCommand) Run(ctx context.Context, std *stdio) error {
 	var reply *httpsource.Reply
 	if given.Source.Shape, reply, err = probe(ctx, f, c.Timeout); err != nil {
 		return err
+	}
+	if c.Timeout > probeTimeout { // a source that needs longer would fail every poll
+		given.Timeout = c.Timeout
 	}
 	text, err := probedConfig(given, reply)
 	if err != nil {
@@ -119,9 +125,6 @@ type feedFlags struct {
 	FeedInterval time.Duration `env:"GATEWAY_FEED_INTERVAL" default:"10s" help:"The time between polls of --feed."`
 }
 
-// feedProbeTimeout is how long serve waits for the first reply from --feed.
-const feedProbeTimeout = 30 * time.Second
-
 func (c *feedFlags) addTo(ctx context.Context, cfg *config.Config, logger *slog.Logger) error {
 	if c.Feed == "" {
 		return nil
@@ -136,7 +139,7 @@ func (c *feedFlags) addTo(ctx context.Context, cfg *config.Config, logger *slog.
 		return errors.New("--feed: a URL with {key} needs a config file, which gateway probe --keys prints")
 	}
 	var reply *httpsource.Reply
-	if f.Source.Shape, reply, err = probe(ctx, f, feedProbeTimeout); err != nil {
+	if f.Source.Shape, reply, err = probe(ctx, f, probeTimeout); err != nil {
 		return fmt.Errorf("--feed: %w (gateway probe takes headers and hints, and prints a config)", err)
 	}
 	if err := cfg.AddFeed(f); err != nil {

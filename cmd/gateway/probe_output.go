@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
@@ -34,6 +35,7 @@ type probedRule struct {
 type probedFeed struct {
 	Name, Topic, URL string
 	Interval         string
+	Timeout          time.Duration     `yaml:",omitempty"`
 	Keys             []string          `yaml:",omitempty,flow"`
 	Headers          map[string]string `yaml:",omitempty"`
 	Format           httpsource.Format
@@ -55,7 +57,8 @@ func probedConfig(f bridge.Feed, reply *httpsource.Reply) ([]byte, error) {
 	}
 	s := f.Source
 	file := probedFile{Limits: limitsFor(reply), Feeds: []probedFeed{{
-		Name: f.Name, Topic: f.Topic, URL: s.URL, Interval: bridge.DefaultInterval.String(), Keys: f.Keys, Headers: s.Headers,
+		Name: f.Name, Topic: f.Topic, URL: s.URL, Interval: bridge.DefaultInterval.String(), Timeout: f.Timeout,
+		Keys: f.Keys, Headers: s.Headers,
 		Format: s.Format, Encoding: s.Encoding, Records: s.Records, Key: s.Key, OK: (*probedMarker)(s.OK),
 	}}}
 	if s.Position != (httpsource.Position{}) {

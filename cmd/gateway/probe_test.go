@@ -81,6 +81,7 @@ func TestProbePrintsAConfigThatWorks(t *testing.T) {
 			"{\"${HOME}: #\\n\":[{\"id\":\"a\\nfeeds: \u0085\u2028\"}]}", nil,
 			map[string]string{"a\nfeeds: \u0085\u2028": "{\"id\":\"a\\nfeeds: \u0085\u2028\"}"}, "# sample:  a\ufffdfeeds",
 		},
+		"a slow source":  {`[{"id":1}]`, []string{"--timeout=90s"}, map[string]string{"1": `{"id":1}`}, "timeout: 1m30s"},
 		"a large record": {"[" + large + "]", nil, map[string]string{"1": large}, "event_bytes:"},
 	} {
 		t.Run(name, func(t *testing.T) {
