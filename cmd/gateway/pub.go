@@ -18,7 +18,7 @@ type pubCommand struct {
 
 	As             string  `default:"auto" enum:"auto,data,events,text" help:"What a line is: an event's data, a whole event, or plain text. auto chooses between data and events by the first line."`
 	Key            *string `xor:"key" placeholder:"KEY" help:"The key of every event."`
-	KeyField       string  `xor:"key" placeholder:"PATH" help:"Take each key from the record: a dotted path, with numbers from 0 for columns."`
+	KeyField       *string `xor:"key" placeholder:"PATH" help:"Take each key from the record: a dotted path, with numbers from 0 for columns."`
 	Delete         bool    `help:"Delete --key."`
 	IdempotencyKey string  `placeholder:"KEY" help:"Make it harmless to publish the same value again."`
 
@@ -30,11 +30,13 @@ func (c *pubCommand) check() error {
 	switch {
 	case c.Key != nil && (*c.Key == "" || !utf8.ValidString(*c.Key)):
 		return errors.New("--key must be UTF-8 text, and not empty")
+	case c.KeyField != nil && *c.KeyField == "":
+		return errors.New("--key-field must not be empty")
 	case c.Delete && (c.Key == nil || c.Value != nil):
 		return errors.New("--delete takes --key and no value")
-	case c.As == asEvents && (c.Key != nil || c.KeyField != ""):
+	case c.As == asEvents && (c.Key != nil || c.KeyField != nil):
 		return errors.New("whole events carry their own keys: leave out --as events, or the key")
-	case c.As == asText && c.KeyField != "":
+	case c.As == asText && c.KeyField != nil:
 		return errors.New("plain text has no fields: leave out --as text, or --key-field")
 	case c.IdempotencyKey != "" && !single:
 		return errors.New("--idempotency-key covers one request, so it takes a value and not standard input")
@@ -63,7 +65,9 @@ func (c *pubCommand) parser(std *stdio) *recordParser {
 	parser := &recordParser{as: c.As, guessed: func() {
 		warn(std, `reading whole events, with their value in "data"; --as data would publish all of each line`)
 	}}
-	parser.keyBy(c.KeyField)
+	if c.KeyField != nil {
+		parser.keyBy(*c.KeyField)
+	}
 	if c.Key != nil {
 		parser.key, _ = jsontext.AppendQuote(nil, *c.Key) // check has found it valid
 	}

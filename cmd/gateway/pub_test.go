@@ -51,6 +51,7 @@ func TestPubReadsItsInput(t *testing.T) {
 		{name: "a delete", args: `--key a --delete`, want: []string{`a=`}},
 		{name: "a delete without a key", args: `--delete`, fault: "--delete takes --key"},
 		{name: "an empty key", args: `1 --key=`, fault: "not empty"},
+		{name: "an empty key field", args: `1 --key-field=`, fault: "not be empty"},
 		{name: "no input"},
 		{name: "as Windows saves it", in: "\ufeff1\r\n\r\n \t\r\n{ \"a\" : 2 }\r\n\ufeff9007199254740993", want: []string{`=1`, `={"a":2}`, `=9007199254740993`}},
 		{name: "whole events", in: `{"seq":9,"ts":1,"key":"a","data":1}` + "\n" + `{"key":"a","delete":true}`, want: []string{`a=1`, `a=`}},
