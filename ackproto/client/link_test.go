@@ -195,3 +195,17 @@ func TestUnansweredPublishesAreBounded(t *testing.T) {
 		must(next())(t)
 	})
 }
+
+func TestARefreshThatCrossesTheExpiryDoesNotCondemnTheNewToken(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script) {
+		c, p := s.authenticated("old", "new")
+		p.hears(auth("new"))
+		p.closeWith(4402, "token_expired")
+		select {
+		case p = <-s.peers:
+			p.hears(auth("new"))
+		case <-c.Done():
+			t.Errorf("the client ended with %v", c.Err())
+		}
+	})
+}

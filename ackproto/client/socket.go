@@ -32,7 +32,7 @@ type socket struct {
 	busy sync.WaitGroup
 
 	authenticated chan int64 // each accepted token's expiry
-	token         string     // the last one sent; owned by the client's link
+	token         string     // the last one accepted, or the first; owned by the client's link
 	expiresAt     int64      // likewise
 
 	inboxes   inboxes

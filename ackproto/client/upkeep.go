@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -65,10 +66,12 @@ func (s *socket) authenticate(ctx context.Context, token string) error {
 	if token == "" {
 		return nil
 	}
-	s.token = token
+	// An expiry that crosses a refresh is the old token's.
+	s.token = cmp.Or(s.token, token)
 	s.send(ackproto.ClientMessage{Op: ackproto.OpAuth, Token: token})
 	select {
 	case s.expiresAt = <-s.authenticated:
+		s.token = token
 		return nil
 	case <-s.life.Done():
 		return s.err()
