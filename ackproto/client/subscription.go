@@ -12,6 +12,9 @@ import (
 // errStopped ends a subscription that its owner has no more use for.
 var errStopped = fmt.Errorf("the subscription was stopped: %w", ErrClosed)
 
+// errHandlerExited reports a call of runtime.Goexit, as t.Fatal makes.
+var errHandlerExited = errors.New("a handler did not return")
+
 // A Subscription reads one topic, across any number of sockets. All its methods
 // may overlap.
 type Subscription struct {
@@ -55,7 +58,11 @@ func (c *Client) Subscribe(ctx context.Context, topic string, reader Reader) (*S
 		s.stop(err)
 		return nil, err
 	}
-	go func() { s.finish(s.run(ctx)) }()
+	go func() {
+		err := errHandlerExited
+		defer func() { s.finish(err) }()
+		err = s.run(ctx)
+	}()
 	if err := s.await(s.started); err != nil {
 		return nil, err
 	}

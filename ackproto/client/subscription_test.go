@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -363,4 +364,18 @@ func code(err error) ackproto.Code {
 		return refusal.Code
 	}
 	return ""
+}
+
+// t.Fatal in a handler does this, and the test's cleanup then closes the client.
+func TestAHandlerThatEndsItsGoroutineEndsTheSubscription(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script) {
+		_, subscription, p := s.reading(client.Reader{OnEvent: func(ackproto.Event, ackproto.Position) error {
+			runtime.Goexit()
+			return nil
+		}})
+		p.say(events(1, 1))
+		if err := subscription.Wait(); err == nil || subscription.Position().Seq != 0 {
+			t.Errorf("it ended with %v at %v", err, subscription.Position())
+		}
+	})
 }
