@@ -14,6 +14,8 @@ import { Subscription } from "./subscription.js";
  * @property {(error: SpillwayError) => void} reject
  */
 
+const TOPIC_NAME = /^[\w.:-]{1,200}$/;
+
 /** A connection to a gateway, shared by any number of subscriptions and publishes. */
 export class Client {
   #link;
@@ -126,7 +128,9 @@ export class Client {
       forget: () => this.#wanted.delete(topic),
     });
     this.#wanted.set(topic, subscription);
-    this.#claim(topic);
+    // The gateway cannot repeat every bad name, and a refusal without its topic would reach nobody.
+    if (TOPIC_NAME.test(topic)) this.#claim(topic);
+    else subscription.end(badName(topic));
     return subscription;
   }
 
@@ -209,4 +213,10 @@ export class Client {
     holder?.refused(error);
     this.#claim(topic);
   }
+}
+
+/** @param {string} topic */
+function badName(topic) {
+  const message = `"${topic.slice(0, 200)}" is no topic name: use up to 200 letters, digits and ._-:`;
+  return new SpillwayError("bad_request", message);
 }

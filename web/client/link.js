@@ -15,6 +15,8 @@ const STABLE_AFTER = 10_000;
 const REFRESH_RETRY = 5000;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+const PROTOCOL_NUMBERS = ["id", "seq", "first", "last", "missed", "expires_at"];
+
 /** One authenticated socket at a time, replaced whenever it ends or falls silent. */
 export class Link {
   /** @type {ConnectionStatus} */
@@ -37,6 +39,8 @@ export class Link {
   #heardAt = 0;
   #refreshAt = Infinity;
   /** @type {string | undefined} The token last sent. */
+  #offered;
+  /** @type {string | undefined} The one that `token_expired` is about, which a refresh replaces once accepted. */
   #token;
 
   /**
@@ -99,7 +103,9 @@ export class Link {
 
   async #supplyToken() {
     const { token } = this.#options;
-    return typeof token === "function" ? token() : token;
+    const supplied = await (typeof token === "function" ? token() : token);
+    if (supplied && typeof supplied !== "string") throw new TypeError("the token must be a string");
+    return supplied;
   }
 
   /**
@@ -108,10 +114,13 @@ export class Link {
    */
   #dial(token, signal) {
     const socket = (this.#socket = new this.#Socket(this.#url));
-    socket.onopen = () => (token ? this.#authenticate(token) : this.#opened());
+    socket.onopen = () => (token ? this.#authenticate((this.#token = token)) : this.#opened());
     socket.onmessage = (event) => this.#receive(event.data);
     socket.onclose = (event) => this.#lost(closeError(event));
-    socket.onerror = () => {}; // close follows, and `ws` throws an error that nobody listens for
+    // Node's own class sends no close after a failed handshake. This stays set, or `ws` would throw.
+    socket.onerror = () => {
+      if (!signal.aborted && this.status.state !== "open") this.#lost(closeError({ code: 1006, reason: "" }));
+    };
     signal.addEventListener("abort", () => {
       socket.onopen = socket.onmessage = socket.onclose = null;
       socket.close(1000);
@@ -120,7 +129,7 @@ export class Link {
 
   /** @param {string} token */
   #authenticate(token) {
-    this.#token = token;
+    this.#offered = token;
     this.send(JSON.stringify({ op: "auth", token }));
   }
 
@@ -136,7 +145,8 @@ export class Link {
     /** @type {Message} */
     let message;
     try {
-      message = (this.#options.parse ?? JSON.parse)(text);
+      const { parse } = this.#options;
+      message = parse ? withPlainNumbers(parse(text)) : JSON.parse(text);
     } catch (cause) {
       return this.close(new SpillwayError("protocol_error", "a message could not be parsed", { cause }));
     }
@@ -148,6 +158,7 @@ export class Link {
 
   /** @param {number | undefined} expiresAt */
   #authenticated(expiresAt) {
+    this.#token = this.#offered;
     if (expiresAt && typeof this.#options.token === "function") {
       const left = expiresAt - Date.now();
       // No time left on a token just accepted means that this clock is wrong.
@@ -208,4 +219,19 @@ export class Link {
     this.status = status;
     this.#listener.status(status);
   }
+}
+
+/**
+ * Makes the protocol's own numbers plain again, since a lossless parser may wrap every number.
+ *
+ * @param {any} message
+ * @returns {Message}
+ */
+function withPlainNumbers(message) {
+  for (const name of PROTOCOL_NUMBERS) if (name in message) message[name] = Number(message[name]);
+  for (const event of message.op === "events" ? message.events : []) {
+    event.seq = Number(event.seq);
+    event.ts = Number(event.ts);
+  }
+  return message;
 }

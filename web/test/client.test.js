@@ -190,3 +190,31 @@ test("a named consumer is replaced by its successor, which resumes after its ack
   await gateway.publish("t", { data: 3 });
   await eventually(() => assert.deepEqual([before, after], [[1, 2], [3]]));
 });
+
+test("a parser that makes every number a BigInt changes only the data", { timeout: 30_000 }, async (t) => {
+  const gateway = await startGateway(t, { config: byName({ window: 1 }) });
+  const parse = (text) =>
+    JSON.parse(text.replace(/(?<=":)\d+/g, '"#$&"'), (_, v) => (v?.[0] === "#" ? BigInt(v.slice(1)) : v));
+  const client = open(t, gateway, { parse });
+  const seen = [];
+  const stream = client.stream("wait", { onEvent: (event) => seen.push(event), onGap: assert.fail });
+  await live(stream);
+  await gateway.request("/v1/topics/wait", "POST", '{"data":9007199254740993}');
+  const [{ epoch, first }] = await Promise.all([
+    Promise.race([client.publish("wait", { data: 1 }), stream.closed]),
+    eventually(() => assert.equal(seen.length, 2)),
+  ]);
+  assert.deepEqual([seen[0].data, typeof seen[0].ts, first], [9007199254740993n, "number", 2]);
+  assert.deepEqual(stream.position, { epoch, seq: 2 });
+});
+
+test(
+  "a name that the gateway cannot repeat in its refusal is refused too",
+  { timeout: 30_000 },
+  async (t) => {
+    const client = open(t, await startGateway(t, { config: byName() }));
+    for (const topic of ["latest".repeat(500), "latest\ud800"]) {
+      await assert.rejects(client.latest(topic).closed, { code: "bad_request" });
+    }
+  },
+);

@@ -156,3 +156,32 @@ test("a publish says whether it may have happened", async (t) => {
   await rig.accept();
   assert.deepEqual(rig.sent(), []);
 });
+
+test("a refresh that crosses the old token's expiry does not condemn the new token", async (t) => {
+  const tokens = ["old", "new", "new"];
+  const rig = await scripted(t, { token: () => tokens.shift() });
+  await rig.accept();
+  await rig.say({ op: "authenticated", expires_at: Date.now() + 40_000 });
+  await rig.tick(20_000);
+  await rig.drop(4402, "token_expired");
+  await rig.retry();
+  assert.equal(rig.sockets.length, 2);
+  await rig.accept();
+  assert.deepEqual(rig.sent(), [{ op: "auth", token: "new" }]);
+});
+
+test("a token that is no string is reported at once", async (t) => {
+  const { client } = await scripted(t, { token: async () => ({ token: "secret" }) });
+  assert.equal(client.status.error?.code, "connect_failed");
+  assert.match(client.status.error.message, /must be a string/);
+});
+
+test("a handshake that fails with no close event, as in Node's own WebSocket, is retried", async (t) => {
+  const rig = await scripted(t);
+  rig.sockets[0].onerror();
+  assert.equal(rig.client.status.error?.code, "network");
+  await rig.retry();
+  rig.sockets[0].onerror();
+  await rig.accept();
+  assert.equal(rig.client.status.state, "open");
+});
