@@ -17,7 +17,9 @@ function takeLinkedToken() {
   const linked = /^#token=(.+)/.exec(location.hash)?.[1];
   if (!linked) return false;
   history.replaceState(null, "", location.pathname + location.search);
-  sessionStorage.setItem(STORAGE_KEY, decodeURIComponent(linked));
+  // Only ASCII is decoded: a header takes nothing else, and a stray % may be part of a key.
+  const token = linked.replace(/%[2-6][\da-f]|%7[\da-e]/gi, decodeURIComponent);
+  sessionStorage.setItem(STORAGE_KEY, token);
   return true;
 }
 

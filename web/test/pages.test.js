@@ -220,3 +220,12 @@ test(
     assert.ok(skipped > 0);
   },
 );
+
+test("a link with a mangled token asks for another", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
+  const page = await openPage(t, "about:blank");
+  for (const [i, token] of ["100%x", "cut-short…", "a%0Ab"].entries()) {
+    await page.goto(`${gateway.url}/?topic=latest${i}#token=${token}`);
+    await shows(page, "dialog h2", "Sign in");
+  }
+});
