@@ -82,3 +82,9 @@ test("zooming keeps the point under the pointer in place", () => {
   camera.zoomBy(1.7, 100, 500);
   assert.deepEqual(under(), before);
 });
+
+test("a geometry across the antimeridian stays beside it", () => {
+  const middle = (...lons) =>
+    locator()({ type: "LineString", coordinates: lons.map((lon) => [lon, -17]) }).lon;
+  assert.deepEqual([middle(177, -179), middle(179, 180, -180, -177), middle(-100, 120)], [179, -179, 10]);
+});

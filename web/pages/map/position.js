@@ -73,13 +73,21 @@ function fromGeometry({ type, coordinates }) {
   if (typeof type !== "string" || !Array.isArray(coordinates)) return;
   let points = [coordinates];
   while (Array.isArray(points[0]?.[0])) points = points.flat();
-  /** @param {number} axis */
-  const middle = (axis) => {
-    const values = points.map((point) => toNumber(point?.[axis]) ?? NaN);
-    const least = values.reduce((a, b) => Math.min(a, b), Infinity);
-    return (least + values.reduce((a, b) => Math.max(a, b), -Infinity)) / 2;
-  };
-  return toFix(middle(1), middle(0));
+  const [lons, lats] = [0, 1].map((axis) => points.map((point) => toNumber(point?.[axis]) ?? NaN));
+  const plain = extent(lons);
+  if (plain.span > 180) {
+    // A shape that is far narrower when measured across the antimeridian lies across it.
+    const { middle, span } = extent(lons.map((lon) => (lon < 0 ? lon + 360 : lon)));
+    if (span < plain.span / 2) return toFix(extent(lats).middle, middle > 180 ? middle - 360 : middle);
+  }
+  return toFix(extent(lats).middle, plain.middle);
+}
+
+/** @param {number[]} values */
+function extent(values) {
+  const least = values.reduce((a, b) => Math.min(a, b), Infinity);
+  const most = values.reduce((a, b) => Math.max(a, b), -Infinity);
+  return { middle: (least + most) / 2, span: most - least };
 }
 
 /**
