@@ -55,6 +55,12 @@ func TestAStepThatCannotBeDoneFailsTheTest(t *testing.T) {
 			reader.Next()
 			reader.Gap()
 		},
+		"got that of other": func(g *harness.Gateway) {
+			reader := g.Subscribe("t")
+			reader.Subscribe(ackproto.ClientMessage{Topic: "other"})
+			g.Publish("other", 1)
+			reader.Next()
+		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
@@ -94,5 +100,14 @@ func TestARestartKeepsTheURLTheKeyAndDurableTopics(t *testing.T) {
 	}
 	if left, _ := os.ReadDir("."); len(left) > 0 {
 		t.Errorf("the gateway left %v in the working directory", left)
+	}
+}
+
+func TestDataIsWrittenAlikeWithAndWithoutAKey(t *testing.T) {
+	gateway := harness.Start(t, "")
+	reader := gateway.Subscribe("t")
+	gateway.Publish("t", "<a&b>", harness.Keyed("k", "<a&b>"))
+	if got := fmt.Sprint(harness.Data(reader.Take(2)...)); got != `["<a&b>" "<a&b>"]` {
+		t.Errorf("the data is %s", got)
 	}
 }

@@ -75,19 +75,26 @@ func (g *Gateway) TryPublish(topic string, values ...any) (receipt ackproto.Rece
 		}
 		events[i] = value
 	}
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(events); err != nil {
+	body, err := encode(events)
+	if err != nil {
 		return receipt, err
 	}
-	err = g.Do(http.MethodPost, "/v1/topics/"+topic, body.Bytes(), &receipt)
+	err = g.Do(http.MethodPost, "/v1/topics/"+topic, body, &receipt)
 	return receipt, err
+}
+
+// encode leaves <, > and & as they are, since tests compare data as text.
+func encode(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes()), err
 }
 
 // Keyed returns an event with a key. It panics if data cannot be written as JSON.
 func Keyed(key string, data any) ackproto.Event {
-	encoded, err := json.Marshal(data)
+	encoded, err := encode(data)
 	if err != nil {
 		panic(err)
 	}

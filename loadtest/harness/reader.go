@@ -43,7 +43,7 @@ func (s *Socket) Subscribe(request ackproto.ClientMessage) *Reader {
 func (r *Reader) Next() ackproto.Event {
 	r.gateway.t.Helper()
 	if len(r.unread) == 0 {
-		r.unread = r.expect(ackproto.OpEvents, ackproto.OpSynced).Events
+		r.unread = r.own(r.expect(ackproto.OpEvents, ackproto.OpSynced)).Events
 	}
 	event := r.unread[0]
 	r.unread = r.unread[1:]
@@ -73,7 +73,7 @@ func (r *Reader) Take(count int) []ackproto.Event {
 func (r *Reader) Gap() ackproto.Gap {
 	r.gateway.t.Helper()
 	r.requireNoUnread("a gap")
-	m := r.expect(ackproto.OpGap, ackproto.OpSynced)
+	m := r.own(r.expect(ackproto.OpGap, ackproto.OpSynced))
 	return ackproto.Gap{Reason: m.Reason, Missed: m.Missed, Epoch: m.Epoch, Seq: m.Seq}
 }
 
@@ -82,7 +82,7 @@ func (r *Reader) Gap() ackproto.Gap {
 func (r *Reader) Synced() {
 	r.gateway.t.Helper()
 	r.requireNoUnread("synced")
-	r.Expect(ackproto.OpSynced)
+	r.own(r.Expect(ackproto.OpSynced))
 }
 
 // Closed reads to the socket's end, and returns it with the events that Next has
@@ -91,6 +91,15 @@ func (r *Reader) Closed() (CloseError, []ackproto.Event) {
 	r.gateway.t.Helper()
 	end, events := r.Socket.Closed()
 	return end, slices.Concat(r.unread, events)
+}
+
+// own keeps a message for another of the socket's topics from passing as the reader's.
+func (r *Reader) own(m ackproto.ServerMessage) ackproto.ServerMessage {
+	r.gateway.t.Helper()
+	if m.Topic != r.topic {
+		r.gateway.t.Fatalf("expected %s of %s, got that of %s", m.Op, r.topic, m.Topic)
+	}
+	return m
 }
 
 func (r *Reader) requireNoUnread(expected string) {
