@@ -11,7 +11,8 @@ import (
 // StateOptions hold a State's handlers, which run as those of a Reader do.
 type StateOptions struct {
 	// OnChange is given events after they have been applied, starting with the
-	// snapshot. A key that vanished while the socket was down comes as a delete.
+	// snapshot, before Latest has returned the State. A key that vanished while the
+	// socket was down comes as a delete.
 	OnChange      func(events []ackproto.Event) error
 	OnNotice      func(notice ackproto.Notice) error
 	OnInterrupted func(cause error)
