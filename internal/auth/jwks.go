@@ -1,9 +1,12 @@
 package auth
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -47,7 +50,7 @@ func jwksVerifier(ctx context.Context, config Config, logger *slog.Logger) (*ver
 		return nil, fmt.Errorf("cannot fetch auth.jwks_url: %w", withoutURL(err))
 	}
 	if fetched, err := keys.VerificationKeySet(ctx); err != nil || len(fetched.Keys) == 0 {
-		return nil, errors.New(`auth.jwks_url holds no keys: it must be the provider's "jwks_uri", not its discovery document`)
+		return nil, errors.New("auth.jwks_url holds no usable keys")
 	}
 	// After a rotation many tokens name the new key at once. They share one
 	// fetch, where otherwise all but the first would be over the rate.
@@ -66,7 +69,7 @@ func jwksVerifier(ctx context.Context, config Config, logger *slog.Logger) (*ver
 
 func jwksClient() *http.Client {
 	return &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		Transport: keySetsOnly{&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}},
 		CheckRedirect: func(r *http.Request, via []*http.Request) error {
 			if len(via) > 5 || r.URL.Scheme != via[0].URL.Scheme {
 				return errors.New("it redirects too often, or to another scheme")
@@ -74,6 +77,30 @@ func jwksClient() *http.Client {
 			return checkJWKSURL(r.URL.String())
 		},
 	}
+}
+
+// keySetsOnly fails a fetch that brings some other JSON, such as an error page.
+// keyfunc would take that for the withdrawal of every key.
+type keySetsOnly struct{ http.RoundTripper }
+
+func (t keySetsOnly) RoundTrip(r *http.Request) (*http.Response, error) {
+	reply, err := t.RoundTripper.RoundTrip(r)
+	if err != nil || reply.StatusCode != http.StatusOK {
+		return reply, err
+	}
+	defer reply.Body.Close()
+	var read bytes.Buffer
+	var set struct {
+		Keys []json.RawMessage `json:"keys"`
+	}
+	if err := json.NewDecoder(io.TeeReader(reply.Body, &read)).Decode(&set); err != nil {
+		return nil, fmt.Errorf("cannot decode the reply as a key set: %w", err)
+	}
+	if set.Keys == nil {
+		return nil, errors.New(`the reply has no "keys": the URL must be the provider's "jwks_uri", not its discovery document`)
+	}
+	reply.Body = io.NopCloser(&read)
+	return reply, nil
 }
 
 // withoutURL strips the layers of a failed fetch that quote the URL, whose

@@ -119,11 +119,27 @@ func TestKeysOutliveTheirProvider(t *testing.T) {
 
 func TestNoStartWithoutKeys(t *testing.T) {
 	p := newProvider(t)
-	for document, want := range map[string]string{"": "502", "<html>": "decode", `{"jwks_uri":"x"}`: "discovery document"} {
+	for document, want := range map[string]string{"": "502", "<html>": "decode", `{"jwks_uri":"x"}`: "discovery document", `{"keys":[]}`: "no usable keys"} {
 		p.document.Store(document)
 		_, err := New(t.Context(), p.config(), nil, slog.New(slog.DiscardHandler))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no secret", err, want)
 		}
+	}
+}
+
+func TestOnlyAKeySetReplacesTheKeys(t *testing.T) {
+	key, jwk := newEdKey("ed")
+	for document, reason := range map[string]string{
+		`{"error":"maintenance"}`: "", `{"keys":null}`: "", `null`: "", `{} and more`: "", `{"keys":[]}`: "not signed",
+	} {
+		t.Run(document, func(t *testing.T) {
+			t.Parallel()
+			p := newProvider(t, jwk)
+			a := newAuthority(t, p.config())
+			p.document.Store(document)
+			wantVerdict(t, a, sign(t, jwt.SigningMethodEdDSA, key, "unknown", nil), "not signed") // causes a fetch
+			wantVerdict(t, a, sign(t, jwt.SigningMethodEdDSA, key, "ed", nil), reason)
+		})
 	}
 }
