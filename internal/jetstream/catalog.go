@@ -142,8 +142,12 @@ func (s *Store) discard(ctx context.Context, topic string, last link) error {
 // forget removes a topic whose chain ends at last. The log goes first: the rest
 // is of no use without its epoch.
 func (s *Store) forget(ctx context.Context, topic string, last link) error {
-	if err := s.chainOf(topic).purge(ctx, last.segment+1, last.seq+1); err != nil {
+	log := s.chainOf(topic)
+	if err := log.purge(ctx, last.segment+1, last.seq+1); err != nil {
 		return err
+	}
+	if end, _, err := log.last(ctx); err != nil || end.epoch == last.epoch {
+		return err // it has been written to meanwhile, and needs its snapshot
 	}
 	s.mu.Lock()
 	delete(s.listed, topic)

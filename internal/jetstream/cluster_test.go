@@ -285,3 +285,16 @@ func TestOtherNodesWritesEndAQuietTopicsSegment(t *testing.T) {
 	want(t, "segment", quiet.current().segment, 1)
 	quiet.wantLog("1", "2", "3")
 }
+
+func TestForgettingSparesWhatAnotherNodeStoresMeanwhile(t *testing.T) {
+	near, far, _ := twoNodes(t, 1, hub.Rule{Match: "*", Policy: ackproto.Latest, TTL: time.Hour})
+	near.put(entry("old=1"))
+	judged := near.current()
+	near.Close()
+	far.put(entry("new=2"))
+	far.put(entry("a=" + text(minSegmentBytes)))
+	want(t, "snapshot", far.snapshot(t.Context()), nil)
+	far.trimAt(time.Now())
+	want(t, "forget", near.store.forget(t.Context(), "t", judged), nil)
+	want(t, "value", spec(far.restart().state["new"].Event), "new=2")
+}
