@@ -76,7 +76,9 @@ func (s *Store) provision(ctx context.Context) (generation string, err error) {
 }
 
 func checkStream(c jetstream.StreamConfig) error {
-	if found := c.Metadata[formatKey]; found != formatVersion {
+	if found := c.Metadata[formatKey]; found == "" {
+		return fmt.Errorf("its metadata has no %s: put that back if an edit removed it, or choose another store.nats.namespace if the stream is not a gateway's", formatKey)
+	} else if found != formatVersion {
 		return unknownFormat(found)
 	}
 	if c.MaxAge > 0 || c.Discard != jetstream.DiscardNew || c.Retention != jetstream.LimitsPolicy {
