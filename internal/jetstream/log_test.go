@@ -286,3 +286,10 @@ func TestEachSnapshotIsPurgedByASubjectOfItsOwn(t *testing.T) {
 	want(t, "subjects", fmt.Sprint(subjects), "map["+w.snapshots.subject(3)+":1]")
 	want(t, "restored value", spec(w.restart().state["a"].Event), "a=2")
 }
+
+func TestShortSegmentsMakeASnapshotDue(t *testing.T) {
+	large := snapshotMark{segment: 5, size: 1 << 30}
+	want(t, "after a few laps", large.dueAt(link{segment: 5 + maxShortSegments - 1, bytes: 1000}), false)
+	want(t, "after many laps", large.dueAt(link{segment: 5 + maxShortSegments, bytes: 1000}), true)
+	want(t, "after as many full segments", large.dueAt(link{segment: 5 + maxShortSegments, bytes: maxShortSegments * minSegmentBytes}), false)
+}

@@ -16,10 +16,14 @@ type snapshotMark struct {
 	size                      uint64 // its own
 }
 
+// maxShortSegments bounds the subjects of a quiet topic, which gains one with each lap.
+const maxShortSegments = 32
+
 // dueAt reports whether the log since the snapshot has outgrown it. Snapshots
 // thus cost no more than the log, and opening a topic reads twice its state.
 func (m snapshotMark) dueAt(tip link) bool {
-	return tip.bytes-m.bytes >= max(m.size, minSegmentBytes)
+	grown := tip.bytes - m.bytes
+	return grown >= max(m.size, minSegmentBytes) || tip.segment >= m.segment+grown/minSegmentBytes+maxShortSegments
 }
 
 func encodeSnapshot(tip link, state []hub.Keyed) []byte {
