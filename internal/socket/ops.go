@@ -18,7 +18,9 @@ var parsers = sync.Pool{New: func() any { return new(ackproto.Parser) }}
 // handle acts on one message. It keeps no reference to text.
 func (c *conn) handle(text []byte) {
 	parser := parsers.Get().(*ackproto.Parser)
-	defer parsers.Put(parser)
+	if len(text) <= maxPooledMessage { // a parser keeps its last text alive
+		defer parsers.Put(parser)
+	}
 	message, err := parser.Parse(text)
 	if syntax, ok := errors.AsType[*ackproto.SyntaxError](err); ok {
 		end := ending{cause: ackproto.CauseProtocolError, detail: syntax.Error()}
