@@ -50,13 +50,20 @@ func (c chain) next(ctx context.Context, seq uint64) (part, error) {
 }
 
 // purge removes the messages before seq from the segments below the given one.
-// It goes a segment at a time, oldest first, so that NATS never pauses for long.
 func (c chain) purge(ctx context.Context, below, seq uint64) error {
 	oldest, err := c.next(ctx, 1)
 	if errors.Is(err, errHole) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	for segment := oldest.segment; segment < below && err == nil; segment++ {
+	return c.purgeFrom(ctx, oldest.segment, below, seq)
+}
+
+// purgeFrom is purge for a caller that knows the oldest segment. It goes a
+// segment at a time, so that NATS never pauses for long.
+func (c chain) purgeFrom(ctx context.Context, oldest, below, seq uint64) (err error) {
+	for segment := oldest; segment < below && err == nil; segment++ {
 		err = c.stream.purge(ctx, c.subject(segment), seq)
 	}
 	return err

@@ -48,7 +48,7 @@ func (s *Store) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		err := s.probe(ctx)
+		_, err := s.probe(ctx)
 		if failures++; err == nil {
 			failures = 0
 			s.setHealth(nil)
@@ -61,34 +61,35 @@ func (s *Store) watch(ctx context.Context) {
 	}
 }
 
-func (s *Store) probe(ctx context.Context) error {
+// probe returns where the log stream ends, or why it cannot be used.
+func (s *Store) probe(ctx context.Context) (lastSeq uint64, err error) {
 	if !s.conn.IsConnected() {
-		return errors.New("not connected")
+		return 0, errors.New("not connected")
 	}
 	seen := s.arrivals.reached()
 	log, err := s.log.info(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return errors.New("the stream " + s.log.name + " is gone: restore it, or restart the gateway to begin anew")
+		return 0, errors.New("the stream " + s.log.name + " is gone: restore it, or restart the gateway to begin anew")
 	} else if err != nil {
-		return err
+		return 0, err
 	}
 	if s.shared {
 		if log.Config.Metadata[generationKey] != s.generation {
-			return errors.New("the stream " + s.log.name + " has been replaced: restart the gateway")
+			return 0, errors.New("the stream " + s.log.name + " has been replaced: restart the gateway")
 		}
 		if log.State.LastSeq < seen {
-			return errors.New("the stream " + s.log.name + " has lost messages: unless that passes, treat it as a restore from a backup")
+			return 0, errors.New("the stream " + s.log.name + " has lost messages: unless that passes, treat it as a restore from a backup")
 		}
 		s.expect(log.State.LastSeq)
 	}
 	if s.space.limit > 0 {
 		state, err := s.state.info(ctx)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		s.space.used.Store(int64(log.State.Bytes + state.State.Bytes))
 	}
-	return nil
+	return log.State.LastSeq, nil
 }
 
 func (s *Store) setHealth(err error) {

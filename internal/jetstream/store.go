@@ -127,16 +127,13 @@ func (s *Store) start() (err error) {
 			return err
 		}
 	}
-	for err = s.probe(ctx); err != nil; err = s.probe(ctx) {
+	lastSeq, err := s.probe(ctx)
+	for ; err != nil; lastSeq, err = s.probe(ctx) {
 		if pause(ctx, retryPause) != nil {
 			return err
 		}
 	}
-	log, err := s.log.info(ctx)
-	if err != nil {
-		return err
-	}
-	s.laps.endAt(log.State.LastSeq)
+	s.laps.endAt(lastSeq)
 	if err := s.checkOrphans(s.ctx, s.config.Discard); err != nil {
 		return err
 	}

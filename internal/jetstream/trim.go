@@ -32,8 +32,8 @@ func (l *topicLog) trim(ctx context.Context, basis link, at time.Time) (finished
 		return needed > keep.head, err
 	}
 	below, err := l.secure(ctx, keep, limits)
-	if err == nil && below > oldest.segment {
-		err = l.chain.purge(ctx, below, keep.seq)
+	if err == nil {
+		err = l.chain.purgeFrom(ctx, oldest.segment, below, keep.seq)
 	}
 	return needed > keep.head, err
 }
