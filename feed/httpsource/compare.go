@@ -69,9 +69,10 @@ func compareVersions(a, b gjson.Result) int {
 	case aNumeric || bNumeric || !yearFirst.MatchString(a.Str) || !yearFirst.MatchString(b.Str):
 		return 0
 	}
+	aText, bText := strings.Replace(a.Str, " ", "T", 1), strings.Replace(b.Str, " ", "T", 1)
 	for _, layout := range zonedLayouts {
-		aTime, aErr := time.Parse(layout, strings.Replace(a.Str, " ", "T", 1))
-		bTime, bErr := time.Parse(layout, strings.Replace(b.Str, " ", "T", 1))
+		aTime, aErr := time.Parse(layout, aText)
+		bTime, bErr := time.Parse(layout, bText)
 		if aErr == nil && bErr == nil {
 			return aTime.Compare(bTime)
 		}

@@ -160,27 +160,29 @@ func (r *Reply) finish() error {
 	return r.selectFields()
 }
 
-func (p *paths) hasFields(record Record) bool {
-	value := gjson.Parse(asString(record.Data))
-	return slices.ContainsFunc(p.asked, func(query string) bool { return get(value, query).Exists() })
+func (p *paths) hasFields(record gjson.Result) bool {
+	return slices.ContainsFunc(p.asked, func(query string) bool { return get(record, query).Exists() })
 }
 
 func (r *Reply) selectFields() error {
 	if len(r.paths.fields) == 0 {
 		return nil
 	}
-	if !slices.ContainsFunc(r.Records, r.paths.hasFields) {
-		return errors.New("no record in the reply has any of the paths in fields")
-	}
 	var out []byte
+	found := false
 	ends := make([]int, len(r.Records))
 	for i := range r.Records {
-		if record := r.record(i); isContainer(record) {
+		record := r.record(i)
+		found = found || r.paths.hasFields(record)
+		if isContainer(record) {
 			out = r.paths.fields.appendSelected(out, record)
 		} else {
 			out = append(out, "{}"...)
 		}
 		ends[i] = len(out)
+	}
+	if !found {
+		return errors.New("no record in the reply has any of the paths in fields")
 	}
 	start := 0
 	for i, end := range ends {
