@@ -6,8 +6,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -226,9 +224,8 @@ func TestTLSAndAnNKey(t *testing.T) {
 	cluster := natstest.Start(t, 1, func(o *server.Options) {
 		o.TLSConfig, o.TLSTimeout, o.Nkeys = &tls.Config{Certificates: site.TLS.Certificates}, 30, []*server.NkeyUser{{Nkey: public}}
 	})
-	ca, nkey := filepath.Join(t.TempDir(), "ca.pem"), filepath.Join(t.TempDir(), "user.nk")
-	want(t, "write", os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600), nil)
-	want(t, "write", os.WriteFile(nkey, seed, 0o600), nil)
+	ca := tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}))
+	nkey := tempFile(t, seed)
 	open(t, openStore(t, Config{URL: cluster.URL, CA: ca, NKey: nkey}, durableLog), "t").put(entry("1"))
 	_ = wantRefusal(t, Config{URL: cluster.URL, NKey: nkey}, "certificate")
 	_ = wantRefusal(t, Config{URL: cluster.URL, CA: ca}, "Authorization")
