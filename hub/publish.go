@@ -66,7 +66,7 @@ func (h *Hub) await(ctx context.Context, req Request, r *request) (ackproto.Rece
 	return outcome.Receipt, outcome.Err
 }
 
-// submit answers a request at once where it can, which allocates nothing.
+// submit answers a request at once where it can, and r then stays off the heap.
 // Otherwise a copy of r waits, and later is called to set that copy's done.
 func (h *Hub) submit(ctx context.Context, req Request, r *request, later func(waiting *request)) (outcome Outcome, answered bool) {
 	if err := h.prepare(req, r); err != nil {
