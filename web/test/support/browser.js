@@ -23,7 +23,9 @@ export const inBrowser = { skip: !executablePath && "no Chromium on PATH: instal
 
 /** Opens a page. An uncaught error or a breach of the Content-Security-Policy fails the test. */
 export async function openPage(t, url, options = {}) {
-  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  // Users have the back-forward cache on, and Playwright would turn it off.
+  const ignoreDefaultArgs = ["--disable-back-forward-cache"];
+  const browser = await chromium.launch({ executablePath, args: FLAGS, ignoreDefaultArgs });
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
   page.setDefaultTimeout(60_000);
   const faults = [];
@@ -39,6 +41,9 @@ export async function openPage(t, url, options = {}) {
   await page.goto(url);
   return page;
 }
+
+/** Presses Back. A page restored from the back-forward cache fires no load event to wait for. */
+export const goBack = (page) => page.goBack({ waitUntil: "commit" });
 
 /** Waits until an element is visible and has this text, or text that matches. */
 export function shows(page, selector, want) {
