@@ -47,6 +47,8 @@ linters:
               desc: the client knows only the wire format
         hub:
           files: ["**/hub/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/spillway-gateway/spillway/internal/record]
           deny:
             - { pkg: net$, desc: the hub knows nothing of sockets }
             - { pkg: github.com/coder/websocket, desc: the hub knows nothing of sockets }
@@ -60,6 +62,8 @@ linters:
           allow: [$gostd]
         httpsource:
           files: ["**/feed/httpsource/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/spillway-gateway/spillway/internal/record]
           deny:
             - pkg: github.com/spillway-gateway/spillway/hub
               desc: internal/bridge joins feeds to topics
