@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/demo"
 	"github.com/spillway-gateway/spillway/internal/server"
 )
@@ -27,5 +28,5 @@ func (c *demoCommand) Run(ctx context.Context, std *stdio) error {
 		return err
 	}
 	greet := func(url string) { _, _ = fmt.Fprintf(std.out, demoGreeting, url) }
-	return errors.Join(c.Running.serve(ctx, std, show.Config, server.Options{Demo: show.Routes}, greet), show.Close())
+	return errors.Join(c.Running.serve(ctx, std, config.File{Config: show.Config}, server.Options{Demo: show.Routes}, greet), show.Close())
 }

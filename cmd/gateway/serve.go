@@ -33,21 +33,21 @@ type running struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, std *stdio) (err error) {
-	var cfg config.Config
+	var cfg config.File
 	if c.Config != "" {
 		if cfg, err = config.Load(c.Config); err != nil {
 			return err
 		}
 	}
 	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
-	if err := c.Feed.addTo(ctx, &cfg, c.Running.logger(std.err)); err != nil {
+	if err := c.Feed.addTo(ctx, &cfg.Config, c.Running.logger(std.err)); err != nil {
 		return err
 	}
 	return c.Running.serve(ctx, std, cfg, server.Options{}, func(string) {})
 }
 
 // serve runs a gateway until ctx ends. It calls started with the gateway's URL.
-func (r *running) serve(ctx context.Context, std *stdio, cfg config.Config, options server.Options, started func(url string)) error {
+func (r *running) serve(ctx context.Context, std *stdio, cfg config.File, options server.Options, started func(url string)) error {
 	cfg.Listen = cmp.Or(r.Listen, cfg.Listen)
 	cfg.Auth.APIKey, cfg.Auth.JWTSecret = os.Getenv(apiKeyVariable), os.Getenv(jwtSecretVariable)
 	options.Logger = r.logger(std.err)

@@ -16,28 +16,30 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
-	"github.com/spillway-gateway/spillway/internal/jetstream"
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
-// Config is everything that a gateway is started with. Zero values mean defaults.
+// A File is a gateway's config, and where the command serves it.
+type File struct {
+	Listen string
+	TLS    TLS
+	Config
+}
+
+// Config is everything that a gateway is started with. The public spillway.Config
+// has the same fields, and describes them.
 type Config struct {
-	Listen  string
-	Origins []string
-	TLS     TLS
+	Topics    []hub.Rule
+	Positions map[string]Position
+	Feeds     []bridge.Feed
+	Origins   []string
 	// Auth gets its secrets from the environment, never from the file.
-	Auth auth.Config
-	// Drain is the period over which sockets are closed at a stop.
-	Drain time.Duration
+	Auth   auth.Config
+	Store  storage.Config
+	Limits Limits
+	Drain  time.Duration
 
 	Tiles, TilesCredit string
-
-	Topics []hub.Rule
-	// Positions are keyed by the Match of their rule.
-	Positions map[string]Position
-
-	Feeds  []bridge.Feed
-	Limits Limits
-	Store  jetstream.Config
 }
 
 // TLS names the files of a certificate and its key.
@@ -45,10 +47,14 @@ type TLS struct{ Cert, Key string }
 
 // Load reads the config file at path. Files that it names, but not the
 // data directory, are found from its folder.
-func Load(path string) (Config, error) {
+func Load(path string) (File, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return Config{}, err
+		return File{}, err
+	}
+	if roots, err := readDocuments(data); err == nil && len(roots) == 0 {
+		// Most likely a failed copy or template, which must not lift every rule.
+		return File{}, fmt.Errorf("%s has no settings: write some, or {} for the defaults", path)
 	}
 	c, err := Parse(path, data)
 	nats := &c.Store
@@ -62,15 +68,15 @@ func Load(path string) (Config, error) {
 
 // Parse reads a config, with ${VAR} in its values taken from the environment.
 // Errors begin with name.
-func Parse(name string, data []byte) (Config, error) {
-	var c Config
+func Parse(name string, data []byte) (File, error) {
+	var c File
 	if err := c.parse(data); err != nil {
-		return Config{}, fmt.Errorf("%s: %w", name, err)
+		return File{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return c, nil
 }
 
-func (c *Config) parse(data []byte) error {
+func (c *File) parse(data []byte) error {
 	roots, err := readDocuments(data)
 	switch {
 	case err != nil:
@@ -86,7 +92,7 @@ func (c *Config) parse(data []byte) error {
 	return c.checkFeeds()
 }
 
-func (c *Config) read(root *yaml.Node) error {
+func (c *File) read(root *yaml.Node) error {
 	return section{
 		"listen":       c.readListen,
 		"origins":      list(origin(&c.Origins)),
@@ -102,7 +108,7 @@ func (c *Config) read(root *yaml.Node) error {
 	}.read(root)
 }
 
-func (c *Config) readListen(node *yaml.Node) error {
+func (c *File) readListen(node *yaml.Node) error {
 	return scalar("HOST:PORT, such as 127.0.0.1:8080, or :8080 for every address", func(value string) bool {
 		c.Listen = value
 		_, port, _ := net.SplitHostPort(value)
@@ -111,12 +117,18 @@ func (c *Config) readListen(node *yaml.Node) error {
 	})(node)
 }
 
+const tilesWanted = "a URL with {z}, {x} and {y}, such as https://tiles.example/{z}/{x}/{y}.png"
+
 func (c *Config) readTiles(node *yaml.Node) error {
-	return scalar("a URL with {z}, {x} and {y}, such as https://tiles.example/{z}/{x}/{y}.png", func(value string) bool {
+	return scalar(tilesWanted, func(value string) bool {
 		c.Tiles = value
-		located := strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "/")
-		return value == "" || located && strings.Contains(value, "{z}") && strings.Contains(value, "{x}") && strings.Contains(value, "{y}")
+		return isTiles(value)
 	})(node)
+}
+
+func isTiles(value string) bool {
+	located := strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "/")
+	return value == "" || located && strings.Contains(value, "{z}") && strings.Contains(value, "{x}") && strings.Contains(value, "{y}")
 }
 
 func (c *Config) readAuth(node *yaml.Node) error {

@@ -23,7 +23,7 @@ func sample(t testing.TB) string {
 	return string(text)
 }
 
-func mustParse(t *testing.T, text string) Config {
+func mustParse(t *testing.T, text string) File {
 	t.Helper()
 	c, err := Parse("gateway.yaml", []byte(text))
 	if err != nil {
@@ -61,7 +61,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { wantEqual(t, mustParse(t, saved), mustParse(t, text)) })
 	}
-	wantEqual(t, mustParse(t, "# nothing yet\n"), Config{})
+	wantEqual(t, mustParse(t, "# nothing yet\n"), File{})
 }
 
 func TestErrorsNameTheirLine(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAVariableIsAValueAndNeverYAML(t *testing.T) {
 	t.Setenv("CREDIT", "a: b # ${PORT}\nlisten: :80")
 	t.Setenv("PORT", "9000")
 	c := mustParse(t, "tiles_credit: ${CREDIT} for $5\nlisten: 127.0.0.1:${PORT}")
-	wantEqual(t, c, Config{TilesCredit: "a: b # ${PORT}\nlisten: :80 for $5", Listen: "127.0.0.1:9000"})
+	wantEqual(t, c, File{Config: Config{TilesCredit: "a: b # ${PORT}\nlisten: :80 for $5"}, Listen: "127.0.0.1:9000"})
 }
 
 func TestRulesShareSettingsThroughAnchors(t *testing.T) {

@@ -43,11 +43,11 @@ func (a *API) forOperators(route echo.HandlerFunc) echo.HandlerFunc {
 	if a.Authority == nil {
 		return route
 	}
-	advice := "this route needs the API key, as Authorization: Bearer"
-	if a.Config.Auth.APIKey == "" {
-		advice = "this route needs an API key, and the gateway has none: set GATEWAY_API_KEY"
-	}
 	return func(c echo.Context) error {
+		advice := "this route needs the API key, as Authorization: Bearer"
+		if a.settings.Load().Auth.APIKey == "" {
+			advice = "this route needs an API key, and the gateway has none: set GATEWAY_API_KEY"
+		}
 		grant, err := a.authenticate(c)
 		switch {
 		case err != nil:

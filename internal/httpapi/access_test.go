@@ -2,7 +2,6 @@ package httpapi_test
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -11,13 +10,10 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	"github.com/labstack/echo/v4"
 
+	"github.com/spillway-gateway/spillway"
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/auth"
-	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/httpapi"
-	"github.com/spillway-gateway/spillway/internal/metrics"
 	"github.com/spillway-gateway/spillway/loadtest/harness"
 )
 
@@ -119,7 +115,7 @@ func TestEveryRouteAgainstEveryCredential(t *testing.T) {
 }
 
 func TestTheTableHasEveryRoute(t *testing.T) {
-	router := (&httpapi.API{Config: new(config.Config), Metrics: metrics.New(nil)}).Handler().(*echo.Echo)
+	router := httpapi.Router()
 	var covered []string
 	for route := range routeTable {
 		method, path, _ := strings.Cut(route, " ")
@@ -128,20 +124,21 @@ func TestTheTableHasEveryRoute(t *testing.T) {
 		covered = append(covered, method+" "+c.Path())
 	}
 	for _, route := range router.Routes() {
-		if !slices.Contains(covered, route.Method+" "+route.Path) {
+		if !slices.Contains(covered, route.Method+" "+route.Path) && route.Path != "/demo/api/*" { // see the next test
 			t.Errorf("routeTable lacks %s %s", route.Method, route.Path)
 		}
 	}
 }
 
 func TestOnlyTheKeyThrowsTheDemosSwitch(t *testing.T) {
-	cfg := config.Config{Auth: auth.Config{APIKey: "an-api-key-of-good-length"}}
-	authority, err := auth.New(t.Context(), cfg.Auth, nil, slog.Default())
+	cfg := spillway.Config{Auth: spillway.AuthConfig{APIKey: "an-api-key-of-good-length"}}
+	gateway, err := spillway.New(cfg, spillway.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer func() { _ = gateway.Shutdown(t.Context()) }()
 	reached := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	server := httptest.NewServer((&httpapi.API{Config: &cfg, Authority: authority, Metrics: metrics.New(nil), Demo: reached}).Handler())
+	server := httptest.NewServer(httpapi.WithDemo(gateway, reached))
 	defer server.Close()
 	g := &harness.Gateway{URL: server.URL}
 	call(t, g, "GET /demo/api/switch", "").want(t, http.StatusOK)

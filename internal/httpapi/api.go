@@ -2,9 +2,12 @@
 package httpapi
 
 import (
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
+	"sync/atomic"
 
 	"github.com/labstack/echo/v4"
 
@@ -13,37 +16,75 @@ import (
 	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
-	"github.com/spillway-gateway/spillway/internal/jetstream"
 	"github.com/spillway-gateway/spillway/internal/metrics"
 	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/storage"
 	"github.com/spillway-gateway/spillway/web"
 )
 
-// An API is the parts of a gateway that its routes use.
+// An API is a gateway's routes, and the parts that they use.
 type API struct {
-	Config *config.Config // with the defaults of its Limits filled in
-	// Authority is nil without a secret. This machine may then do everything,
-	// and no other anything.
+	// Authority is nil without access control. All who are served may then do everything.
 	Authority *auth.Authority
-	Hub       *hub.Hub
-	Sockets   *socket.Server
-	Feeds     *bridge.Bridge
-	Store     *jetstream.Store // nil if every topic is in memory
-	Metrics   *metrics.Metrics
+	// LocalOnly serves this machine and no other.
+	LocalOnly bool
+
+	Hub     *hub.Hub
+	Sockets *socket.Server
+	Feeds   *bridge.Bridge
+	Store   storage.Store // nil if every topic is in memory
+	Metrics *metrics.Metrics
+	Logger  *slog.Logger
 	// Ready returns why the gateway should get no new traffic, or nil.
 	Ready func() error
-	// Demo, where set, gets the requests under /demo/api/.
-	Demo http.Handler
 
-	bodies *bodyReader
-	pages  *pageWriter
-	site   http.Handler
+	router   *echo.Echo
+	bodies   *bodyReader
+	pages    *pageWriter
+	settings atomic.Pointer[settings]
+	closed   atomic.Bool
 }
 
-// Handler returns every route.
-func (a *API) Handler() http.Handler {
-	a.bodies, a.pages = newBodyReader(a.Config.Limits), newPageWriter(a.Config.Limits)
-	a.site = web.Handler(web.Options{Tiles: a.Config.Tiles, TilesCredit: a.Config.TilesCredit, Demo: a.Demo != nil})
+// settings are replaced whole by a reload.
+type settings struct {
+	*config.Config
+	site, demoSite http.Handler
+}
+
+// Start readies the routes. cfg has the defaults of its Limits filled in.
+func (a *API) Start(cfg *config.Config) {
+	a.bodies, a.pages, a.router = newBodyReader(cfg.Limits), newPageWriter(cfg.Limits), a.routes()
+	a.Reload(cfg)
+}
+
+// Reload applies cfg, but for its limits, to the requests that follow.
+func (a *API) Reload(cfg *config.Config) {
+	site := func(demo bool) http.Handler {
+		return web.Handler(web.Options{Tiles: cfg.Tiles, TilesCredit: cfg.TilesCredit, Demo: demo})
+	}
+	a.settings.Store(&settings{Config: cfg, site: site(false), demoSite: site(true)})
+}
+
+// Close refuses the requests that follow.
+func (a *API) Close() { a.closed.Store(true) }
+
+// ServeHTTP takes a request whose path is relative to where the gateway is mounted.
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, rooted(r)) }
+
+// rooted gives the path its leading slash back, where the prefix that was stripped
+// ended in one.
+func rooted(r *http.Request) *http.Request {
+	if strings.HasPrefix(r.URL.Path, "/") {
+		return r
+	}
+	r = r.Clone(r.Context())
+	if r.URL.Path = "/" + r.URL.Path; r.URL.RawPath != "" {
+		r.URL.RawPath = "/" + r.URL.RawPath
+	}
+	return r
+}
+
+func (a *API) routes() *echo.Echo {
 	e := echo.New()
 	e.HTTPErrorHandler = a.handleError
 	e.Use(a.admit)
@@ -61,15 +102,13 @@ func (a *API) Handler() http.Handler {
 	e.DELETE("/v1/consumers/:topic/:name", a.forOperators(a.deleteConsumer))
 	e.GET("/v1/feeds", a.forOperators(a.listFeeds))
 	e.GET("/v1/stats", a.forOperators(a.stats))
-	e.GET("/metrics", a.forOperators(echo.WrapHandler(a.Metrics.Handler())))
+	e.GET("/metrics", a.forOperators(a.scrape))
 
 	e.Match(getOrHead, "/healthz", healthy)
 	e.Match(getOrHead, "/readyz", a.ready)
 
-	if a.Demo != nil {
-		e.GET("/demo/api/*", echo.WrapHandler(a.Demo))
-		e.PUT("/demo/api/*", a.forOperators(echo.WrapHandler(a.Demo)))
-	}
+	e.GET("/demo/api/*", serveDemo)
+	e.PUT("/demo/api/*", a.forOperators(serveDemo))
 	return e
 }
 
@@ -79,6 +118,11 @@ func (a *API) upgrade(c echo.Context) error {
 		return ackproto.Errorf(ackproto.BadRequest, "this route takes a WebSocket; a proxy must pass on the headers Upgrade and Connection")
 	}
 	a.Sockets.ServeHTTP(c.Response().Writer, c.Request())
+	return nil
+}
+
+func (a *API) scrape(c echo.Context) error {
+	a.Metrics.Handler().ServeHTTP(c.Response(), c.Request())
 	return nil
 }
 

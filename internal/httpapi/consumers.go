@@ -6,11 +6,11 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/jetstream"
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
 func (a *API) listConsumers(c echo.Context) (err error) {
-	consumers := []jetstream.ConsumerStatus{}
+	consumers := []storage.ConsumerStatus{}
 	if a.Store != nil {
 		if consumers, err = a.Store.Consumers(c.Request().Context()); err != nil {
 			return err

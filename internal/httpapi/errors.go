@@ -30,7 +30,7 @@ func (a *API) handleError(err error, c echo.Context) {
 			Code: ackproto.NotFound, Message: "no route has this path; a topic's is /v1/topics/{topic}",
 		})
 	default:
-		a.site.ServeHTTP(c.Response(), c.Request())
+		a.serveSite(c)
 	}
 }
 

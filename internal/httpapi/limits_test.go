@@ -145,11 +145,13 @@ func TestHTTPConnectionsAreLimitedApartFromSockets(t *testing.T) {
 	for range 4 {
 		g.Connect().Barrier()
 	}
-	const probe = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+	const probe = "GET /v1/stats HTTP/1.1\r\nHost: localhost\r\n\r\n"
 	first := dial(t, g)
 	first.write(probe).reply().want(t, http.StatusOK)
 	dial(t, g).write(probe).reply().want(t, http.StatusOK)
 	dial(t, g).write(probe).reply().wantRefusal(t, ackproto.OverLimit, "limits.http_connections")
+	call(t, g, "GET /healthz", "").want(t, http.StatusOK)
+	call(t, g, "GET /readyz", "").want(t, http.StatusOK)
 	first.write(probe).reply().want(t, http.StatusOK)
 	_ = first.Close()
 	g.Await("room for a connection", func() bool { return dial(t, g).write(probe).reply().status == http.StatusOK })

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,10 +18,10 @@ import (
 func (a *API) admit(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
-		if err := checkConnection(r.Context()); err != nil {
-			return hangUp(c, err)
+		if err := a.checkRoom(c); err != nil {
+			return err
 		}
-		if a.Authority == nil {
+		if a.LocalOnly {
 			if err := checkLocal(r); err != nil {
 				return err
 			}
@@ -53,7 +54,7 @@ func isClientModule(path string) bool {
 
 func (a *API) allowsOrigin(origin, host string) bool {
 	origin = strings.ToLower(origin)
-	if slices.ContainsFunc(a.Config.Origins, func(pattern string) bool { return ackproto.Match(pattern, origin) }) {
+	if slices.ContainsFunc(a.settings.Load().Origins, func(pattern string) bool { return ackproto.Match(pattern, origin) }) {
 		return true
 	}
 	page, err := url.Parse(origin)
@@ -61,7 +62,7 @@ func (a *API) allowsOrigin(origin, host string) bool {
 		return false
 	}
 	// Without a secret, whatever serves a page on loopback could call the gateway itself.
-	return strings.EqualFold(page.Host, host) || a.Authority == nil && auth.IsLoopback(page.Hostname())
+	return strings.EqualFold(page.Host, host) || a.LocalOnly && auth.IsLoopback(page.Hostname())
 }
 
 var proxyHeaders = []string{
@@ -69,16 +70,18 @@ var proxyHeaders = []string{
 	"Cf-Connecting-Ip", "True-Client-Ip",
 }
 
-// checkLocal refuses what reaches a loopback port from elsewhere: through a
-// proxy, or from a web page whose own name has been pointed at this machine.
+// checkLocal refuses what shows that it comes from elsewhere: by its address, by
+// a proxy's header, or from a web page whose own name has been pointed at this
+// machine. A proxy that adds no header looks like a local program.
 func checkLocal(r *http.Request) error {
 	const advice = "without a secret the gateway serves only its own machine: set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"
+	if peer, err := netip.ParseAddrPort(r.RemoteAddr); err == nil && !peer.Addr().IsLoopback() {
+		return ackproto.Errorf(ackproto.Forbidden, "this request came from %s, and %s", peer.Addr(), advice)
+	}
 	if !auth.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return ackproto.Errorf(ackproto.Forbidden, "the Host %.200q is not loopback, and %s", r.Host, advice)
 	}
-	// A bare proxy_pass in nginx adds no header, but shows by this pair.
-	proxied := !r.ProtoAtLeast(1, 1) && r.Header.Get("Connection") == "close"
-	if proxied || slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
+	if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
 		return ackproto.Errorf(ackproto.Forbidden, "this request came through a proxy, and %s", advice)
 	}
 	return nil

@@ -10,8 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/internal/auth"
+	"github.com/spillway-gateway/spillway/internal/config"
 )
 
 const (
@@ -23,12 +26,11 @@ const (
 	maxSurplus = 1024
 )
 
-// Server returns an HTTP server of the routes, bounded by the configured limits.
-func (a *API) Server(logger *slog.Logger) *http.Server {
-	limits := a.Config.Limits.HTTP
+// Server returns an HTTP server of a gateway, bounded by the limits.
+func Server(gateway http.Handler, limits config.HTTPLimits, logger *slog.Logger) *http.Server {
 	gate := &connectionGate{limit: int64(limits.Connections)}
 	return &http.Server{
-		Handler:           a.Handler(),
+		Handler:           gateway,
 		ReadHeaderTimeout: limits.HandshakeTimeout,
 		ReadTimeout:       limits.TransferTimeout,
 		WriteTimeout:      limits.TransferTimeout,
@@ -65,9 +67,19 @@ func (g *connectionGate) track(_ net.Conn, state http.ConnState) {
 	}
 }
 
-func checkConnection(ctx context.Context) error {
-	if ctx.Value(surplusKey{}) != nil {
-		return ackproto.Errorf(ackproto.OverLimit, "the gateway has all the HTTP connections it may (limits.http_connections): try again shortly")
+// checkRoom refuses a request that comes too late, or on a connection too many.
+// The probes are spared: a busy gateway that seemed dead would be restarted.
+func (a *API) checkRoom(c echo.Context) error {
+	surplus := c.Request().Context().Value(surplusKey{}) != nil
+	switch path := c.Path(); {
+	case path == "/healthz" || path == "/readyz":
+		if surplus {
+			return hangUp(c, nil)
+		}
+	case a.closed.Load():
+		return hangUp(c, ackproto.Errorf(ackproto.Unavailable, "the gateway has shut down"))
+	case surplus:
+		return hangUp(c, ackproto.Errorf(ackproto.OverLimit, "the gateway has all the HTTP connections it may (limits.http_connections): try again shortly"))
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (a *API) publish(c echo.Context) error {
 	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Caller: caller, IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
 	// The reply's time starts now, however long the body took or the publish was held.
 	// This fails only on a closed connection.
-	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(a.Config.Limits.HTTP.TransferTimeout))
+	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(a.bodies.timeout))
 	if err != nil {
 		return err
 	}
@@ -89,5 +89,5 @@ func (a *API) describe(c echo.Context) error {
 		Policy   ackproto.Policy `json:"policy"`
 		Durable  bool            `json:"durable"`
 		Position config.Position `json:"position,omitzero"`
-	}{rule.Policy, rule.Durable, a.Config.Positions[rule.Match]})
+	}{rule.Policy, rule.Durable, a.settings.Load().Positions[rule.Match]})
 }

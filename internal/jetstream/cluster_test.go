@@ -208,9 +208,9 @@ func TestCredentialsAreUsedAndNeverShown(t *testing.T) {
 		}
 	}
 	for _, token := range []string{"hunter2/x", "hunter2#x", "hunter2?x", "hunter2,x"} {
-		want(t, token, Config{URL: "nats://" + token + "@127.0.0.1:1"}.checkURL(), errBadURL)
+		want(t, token, checkURL(Config{URL: "nats://" + token + "@127.0.0.1:1"}), errBadURL)
 	}
-	want(t, "a list", Config{URL: "nats://a%2Cb@127.0.0.1:1, u:p@127.0.0.1:2,127.0.0.1:3"}.checkURL(), nil)
+	want(t, "a list", checkURL(Config{URL: "nats://a%2Cb@127.0.0.1:1, u:p@127.0.0.1:2,127.0.0.1:3"}), nil)
 }
 
 func TestTLSAndAnNKey(t *testing.T) {

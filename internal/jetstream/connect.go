@@ -34,7 +34,7 @@ func (s *Store) connect() (*client, error) {
 	var err error
 	if s.shared {
 		c.patience = 2 * time.Second
-		outside, optionsErr := s.config.outsideOptions()
+		outside, optionsErr := outsideOptions(s.config)
 		if optionsErr != nil {
 			return nil, optionsErr
 		}
@@ -44,7 +44,7 @@ func (s *Store) connect() (*client, error) {
 		c.conn, err = nats.Connect("", append(options, nats.InProcessServer(s.embedded.server))...)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", s.config.servers(), err)
+		return nil, fmt.Errorf("connecting to %s: %w", servers(s.config), err)
 	}
 	if c.js, err = jetstream.New(c.conn); err != nil {
 		c.conn.Close()
@@ -58,7 +58,7 @@ var errBadURL = errors.New("the URL is malformed: write it like nats://user:pass
 
 // checkURL refuses a URL in which part of a secret would be taken for a host,
 // and so be looked up and quoted in an error.
-func (c Config) checkURL() error {
+func checkURL(c Config) error {
 	servers := strings.Split(c.URL, ",")
 	for i, server := range servers {
 		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
@@ -73,8 +73,8 @@ func (c Config) checkURL() error {
 	return nil
 }
 
-func (c Config) outsideOptions() ([]nats.Option, error) {
-	if err := c.checkURL(); err != nil {
+func outsideOptions(c Config) ([]nats.Option, error) {
+	if err := checkURL(c); err != nil {
 		return nil, err
 	}
 	options := []nats.Option{nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(5 * time.Second)}
@@ -95,7 +95,7 @@ func (c Config) outsideOptions() ([]nats.Option, error) {
 }
 
 // servers returns the URLs without their passwords and tokens.
-func (c Config) servers() string {
+func servers(c Config) string {
 	if at := strings.LastIndex(c.URL, "@"); at >= 0 {
 		return c.URL[at+1:] // a secret may hold commas, so only what follows the last is safe
 	}

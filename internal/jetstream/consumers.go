@@ -15,6 +15,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
 // A consumerRecord is the one message that a named consumer has in its stream.
@@ -182,17 +183,8 @@ func (c *consumers) flush() {
 	}
 }
 
-// A ConsumerStatus describes a named consumer to an operator.
-type ConsumerStatus struct {
-	Topic   string `json:"topic"`
-	Subject string `json:"subject"`
-	Name    string `json:"name"`
-	Seq     uint64 `json:"seq"` // its stored position
-	Lag     uint64 `json:"lag"` // events after that
-}
-
 // Consumers lists the named consumers of all nodes, sorted.
-func (s *Store) Consumers(ctx context.Context) ([]ConsumerStatus, error) {
+func (s *Store) Consumers(ctx context.Context) ([]storage.ConsumerStatus, error) {
 	records, topics := map[string]consumerRecord{}, map[string]bool{}
 	err := s.consumers.stream.each(ctx, s.namespace+".consumer.>", 1, func(m message) error {
 		var record consumerRecord
@@ -204,15 +196,15 @@ func (s *Store) Consumers(ctx context.Context) ([]ConsumerStatus, error) {
 		return nil, explain(err)
 	}
 	heads, err := s.headsOf(ctx, slices.Collect(maps.Keys(topics)))
-	statuses := make([]ConsumerStatus, 0, len(records))
+	statuses := make([]storage.ConsumerStatus, 0, len(records))
 	for _, r := range records {
 		head := heads[r.Topic]
 		if head.Epoch != r.Epoch+s.generation {
 			r.Seq = 0
 		}
-		statuses = append(statuses, ConsumerStatus{r.Topic, r.Subject, r.Name, r.Seq, head.Seq - min(r.Seq, head.Seq)})
+		statuses = append(statuses, storage.ConsumerStatus{r.Topic, r.Subject, r.Name, r.Seq, head.Seq - min(r.Seq, head.Seq)})
 	}
-	slices.SortFunc(statuses, func(a, b ConsumerStatus) int {
+	slices.SortFunc(statuses, func(a, b storage.ConsumerStatus) int {
 		return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.Name, b.Name), strings.Compare(a.Subject, b.Subject))
 	})
 	return statuses, explain(err)

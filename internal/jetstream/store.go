@@ -18,34 +18,11 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
-// Config says where topics are stored. A zero field takes the default named
-// beside it.
-type Config struct {
-	// DataDir holds the embedded server's files: DefaultDataDir.
-	DataDir string
-
-	// URL, where set, names outside servers, with commas between them. Every
-	// topic is then stored there, and the fields down to Replicas apply.
-	URL         string
-	Credentials string // a .creds file
-	NKey        string // a file with an NKey seed
-	CA          string // a PEM file: the system's roots
-	Cert, Key   string // PEM files of a client certificate
-	Namespace   string // starts the names of streams and subjects: spillway
-	Replicas    int    // 3, or as many as the cluster allows
-
-	MaxBytes     int64    // stored before publishes are refused: no limit but the disk
-	MaxConsumers int      // 10,000
-	Discard      []string // patterns of topics to delete if no rule stores them
-}
-
-// DefaultDataDir is where the embedded server stores unless told otherwise.
-const DefaultDataDir = "spillway-data"
-
-// Dir returns the data directory.
-func (c Config) Dir() string { return cmp.Or(c.DataDir, DefaultDataDir) }
+// Config says where topics are stored.
+type Config = storage.Config
 
 // A Store is a hub.Store and, when Shared, a bridge.Cluster. Its methods may overlap.
 type Store struct {

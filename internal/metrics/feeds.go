@@ -22,11 +22,12 @@ var (
 
 // WatchFeeds adds each feed's health, read at each scrape.
 func (m *Metrics) WatchFeeds(feeds *bridge.Bridge) {
-	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+	descs := []*prometheus.Desc{feedState, feedKeys, feedLastSuccess, feedLeftOut, feedPolls, feedPublished}
+	m.registry.MustRegister(collector{descs, func(out chan<- prometheus.Metric) {
 		for _, status := range feeds.Summaries() {
 			collectFeed(out, &status)
 		}
-	}))
+	}})
 }
 
 func collectFeed(out chan<- prometheus.Metric, s *bridge.Status) {

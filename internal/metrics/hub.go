@@ -16,7 +16,8 @@ var (
 
 // WatchHub adds the totals that the hub keeps. They are read at each scrape.
 func (m *Metrics) WatchHub(h *hub.Hub) {
-	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+	descs := []*prometheus.Desc{published, offered, outcomes, topics, retained}
+	m.registry.MustRegister(collector{descs, func(out chan<- prometheus.Metric) {
 		for _, counts := range h.Counts() {
 			out <- prometheus.MustNewConstMetric(published, prometheus.CounterValue, float64(counts.Published), counts.Rule)
 			out <- prometheus.MustNewConstMetric(offered, prometheus.CounterValue, float64(counts.Offered), counts.Rule)
@@ -27,5 +28,5 @@ func (m *Metrics) WatchHub(h *hub.Hub) {
 		usage := h.Usage()
 		out <- prometheus.MustNewConstMetric(topics, prometheus.GaugeValue, float64(usage.Topics))
 		out <- prometheus.MustNewConstMetric(retained, prometheus.GaugeValue, float64(usage.RetainedBytes))
-	}))
+	}})
 }

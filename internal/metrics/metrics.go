@@ -3,11 +3,11 @@
 package metrics
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -17,11 +17,11 @@ import (
 
 // Metrics observes the hub and the sockets. Its methods may overlap.
 type Metrics struct {
-	registry     *prometheus.Registry
-	connections  prometheus.Gauge
-	disconnects  *prometheus.CounterVec
-	refusals     *prometheus.CounterVec
-	acceptErrors prometheus.Counter
+	registry    *prometheus.Registry
+	served      prometheus.Gatherer // by Handler
+	connections prometheus.Gauge
+	disconnects *prometheus.CounterVec
+	refusals    *prometheus.CounterVec
 
 	ackLatency, publisherWait, catchUp byRule
 }
@@ -34,7 +34,6 @@ var secondsBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1
 // New returns the metrics of a gateway with the given rules, all at zero.
 func New(rules []hub.Rule) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	histogram := func(name, help string) byRule {
 		vector := with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: secondsBuckets}, []string{"rule"})
@@ -46,10 +45,10 @@ func New(rules []hub.Rule) *Metrics {
 	}
 	m := &Metrics{
 		registry:      registry,
+		served:        registry,
 		connections:   with.NewGauge(prometheus.GaugeOpts{Name: "gateway_connections", Help: "Open sockets."}),
 		disconnects:   with.NewCounterVec(prometheus.CounterOpts{Name: "gateway_disconnects_total", Help: "Ended sockets, by their one cause."}, []string{"cause"}),
 		refusals:      with.NewCounterVec(prometheus.CounterOpts{Name: "gateway_http_errors_total", Help: "HTTP requests answered with an error, by its code."}, []string{"code"}),
-		acceptErrors:  with.NewCounter(prometheus.CounterOpts{Name: "gateway_accept_errors_total", Help: "Failures to accept a connection, such as for lack of file descriptors."}),
 		ackLatency:    histogram("gateway_ack_latency_seconds", "Time from an ack request to its answer."),
 		publisherWait: histogram("gateway_publisher_wait_seconds", "Time for which a publish was held."),
 		catchUp:       histogram("gateway_catch_up_seconds", "Time from a subscribe to its synced."),
@@ -75,12 +74,36 @@ func (m *Metrics) ShowLimits(limits hub.Limits, connections int) {
 // Refused counts an HTTP request that was answered with an error.
 func (m *Metrics) Refused(code ackproto.Code) { m.refusals.WithLabelValues(string(code)).Inc() }
 
-// AcceptFailed counts a failure to accept a connection.
-func (m *Metrics) AcceptFailed() { m.acceptErrors.Inc() }
+// Join adds the metrics to a program's registry, until leave is called. Handler
+// then serves that registry, if it can be gathered.
+func (m *Metrics) Join(registerer prometheus.Registerer) (leave func(), err error) {
+	if err := registerer.Register(m.registry); err != nil {
+		return nil, fmt.Errorf("registering the metrics (for a second gateway, see prometheus.WrapRegistererWith): %w", err)
+	}
+	if gatherer, ok := registerer.(prometheus.Gatherer); ok {
+		m.served = gatherer
+	}
+	return func() { registerer.Unregister(m.registry) }, nil
+}
+
+// A collector reads its values at each scrape. Its series may come and go with a
+// reload, while what it describes stays the same.
+type collector struct {
+	descs   []*prometheus.Desc
+	collect func(chan<- prometheus.Metric)
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) { c.collect(out) }
+
+func (c collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range c.descs {
+		out <- desc
+	}
+}
 
 // Handler serves the metrics in Prometheus's format.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(m.served, promhttp.HandlerOpts{})
 }
 
 // Connected counts an opened socket.

@@ -12,25 +12,26 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway"
+	"github.com/spillway-gateway/spillway/internal/config"
 )
 
 const defaultListen = "127.0.0.1:8080"
 
 // listen opens the gateway's port. Plain connections are left as the bare
 // *net.TCPConn that the sockets' fast path needs.
-func (s *Server) listen() (listener net.Listener, err error) {
-	address, err := net.ResolveTCPAddr("tcp", cmp.Or(s.config.Listen, defaultListen))
+func (s *Server) listen(cfg *config.File) (listener net.Listener, err error) {
+	address, err := net.ResolveTCPAddr("tcp", cmp.Or(cfg.Listen, defaultListen))
 	if err != nil {
 		return nil, fmt.Errorf("listen must be HOST:PORT, such as %s or :8080: %w", defaultListen, err)
 	}
-	if !address.IP.IsLoopback() && !s.config.Auth.Enabled() {
+	if !address.IP.IsLoopback() && !cfg.Auth.Enabled() {
 		return nil, fmt.Errorf("anybody could read and publish on %s: set GATEWAY_API_KEY or GATEWAY_JWT_SECRET "+
 			"(make one with: openssl rand -hex 32), or listen on loopback, such as %s", address, defaultListen)
 	}
 	var certificate *certificateFiles
-	if s.config.TLS.Cert != "" {
-		if certificate, err = loadCertificate(s.config.TLS, s.logger); err != nil {
+	if cfg.TLS.Cert != "" {
+		if certificate, err = loadCertificate(cfg.TLS, s.logger); err != nil {
 			return nil, err
 		}
 	}
@@ -48,7 +49,7 @@ func (s *Server) listen() (listener net.Listener, err error) {
 		return listener, nil
 	}
 	s.url = "https://" + listener.Addr().String()
-	return socket.TLSListener(listener, &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
+	return spillway.TLSListener(listener, &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
 }
 
 // A patientListener outlasts every failure to accept, such as a lack of
@@ -67,7 +68,7 @@ func (l *patientListener) Accept() (net.Conn, error) {
 		if err == nil || errors.Is(err, net.ErrClosed) {
 			return conn, err
 		}
-		l.server.metrics.AcceptFailed()
+		l.server.acceptErrors.Inc()
 		l.report.Do(func() {
 			message := "cannot accept connections for now"
 			if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
@@ -87,8 +88,8 @@ func socketCapacity(descriptors int) int {
 
 // fitToDescriptors lowers the default limit on sockets to what the process can
 // hold, so that a socket too many is told so.
-func (s *Server) fitToDescriptors() {
-	limits, descriptors := &s.config.Limits.Socket, descriptorLimit()
+func (s *Server) fitToDescriptors(cfg *config.Config) {
+	limits, descriptors := &cfg.Limits.Socket, descriptorLimit()
 	capacity, wanted := socketCapacity(descriptors), limits.WithDefaults().Connections
 	switch {
 	case wanted <= capacity:

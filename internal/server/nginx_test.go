@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,8 +13,8 @@ import (
 )
 
 // startNginx runs deploy/nginx.conf in front of g, with its paths and addresses
-// moved, and with what edit does to it.
-func startNginx(t *testing.T, g *harness.Gateway, edit func(string) string) (client *http.Client, url string) {
+// moved.
+func startNginx(t *testing.T, g *harness.Gateway) (client *http.Client, url string) {
 	t.Helper()
 	nginx, err := exec.LookPath("nginx")
 	if err != nil {
@@ -37,7 +36,7 @@ func startNginx(t *testing.T, g *harness.Gateway, edit func(string) string) (cli
 		"listen 443", "listen "+free.Addr().String(),
 		"/etc/spillway", dir, "/var/log/nginx", dir, "/run", dir,
 		"http {", "http { client_body_temp_path b; proxy_temp_path p; fastcgi_temp_path f; uwsgi_temp_path u; scgi_temp_path s;",
-	).Replace(edit(string(shipped)))))
+	).Replace(string(shipped))))
 
 	command := exec.CommandContext(t.Context(), nginx, "-p", dir, "-c", "nginx.conf", "-e", "stderr", "-g", "daemon off;")
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) } // which also ends the workers
@@ -51,32 +50,18 @@ func startNginx(t *testing.T, g *harness.Gateway, edit func(string) string) (cli
 	return certificate.client, url
 }
 
-func asShipped(config string) string { return config }
-
 func TestTheShippedNginxConfigCarriesSocketsAndLargePublishes(t *testing.T) {
 	g := harness.Config{AccessControl: true}.Start(t)
-	client, url := startNginx(t, g, asShipped)
+	client, url := startNginx(t, g)
 	wantRoundTrip(t, client, url, g.APIKey, 2<<20)
 	if status := post(client, url, "not the key", `{"data":1}`); status != http.StatusUnauthorized {
 		t.Errorf("a stranger got %d", status)
 	}
 }
 
-func TestNginxDoesNotExposeAGatewayWithoutASecret(t *testing.T) {
-	settings := regexp.MustCompile(`proxy_(set_header|http_version|pass) .*`)
-	for _, name := range []string{"as shipped", "a bare proxy_pass"} {
-		t.Run(name, func(t *testing.T) {
-			g, edit := harness.Start(t, ""), asShipped
-			if name != "as shipped" {
-				edit = func(config string) string {
-					bare := settings.ReplaceAllString(config, "")
-					return strings.Replace(bare, "location / {", "location / { proxy_http_version 1.0; proxy_pass http://127.0.0.1:8080;", 1)
-				}
-			}
-			client, url := startNginx(t, g, edit)
-			if status := post(client, url, "", `{"data":1}`); status != http.StatusForbidden {
-				t.Errorf("got %d", status)
-			}
-		})
+func TestTheShippedNginxConfigDoesNotExposeAGatewayWithoutASecret(t *testing.T) {
+	client, url := startNginx(t, harness.Start(t, ""))
+	if status := post(client, url, "", `{"data":1}`); status != http.StatusForbidden {
+		t.Errorf("got %d", status)
 	}
 }

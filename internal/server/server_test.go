@@ -26,16 +26,18 @@ func TestAFailedStartSaysWhatToChangeAndLeavesNothing(t *testing.T) {
 	}
 	defer taken.Close()
 	for _, c := range []struct {
-		config config.Config
+		config config.File
 		advice string
 	}{
-		{config.Config{Listen: ":0"}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
-		{config.Config{Listen: "0.0.0.0:0"}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
-		{config.Config{Listen: "[::]:0"}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
-		{config.Config{Listen: "8080"}, "HOST:PORT"},
-		{config.Config{Listen: taken.Addr().String()}, "choose another port"},
-		{config.Config{Listen: "127.0.0.1:0", Auth: auth.Config{JWTSecret: "short"}}, "at least 32"},
-		{config.Config{Listen: "127.0.0.1:0", TLS: config.TLS{Cert: "absent.pem", Key: "absent.pem"}}, "absent.pem"},
+		{config.File{Listen: ":0"}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
+		{config.File{Listen: "0.0.0.0:0"}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
+		{config.File{Listen: "[::]:0"}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
+		{config.File{Listen: "127.0.0.1:0", Config: config.Config{Origins: []string{"http://localhost:*", "https://app.example"}}}, "origins names https://app.example"},
+		{config.File{Listen: "127.0.0.1:0", Config: config.Config{Origins: []string{"*"}}}, "set GATEWAY_API_KEY or GATEWAY_JWT_SECRET"},
+		{config.File{Listen: "8080"}, "HOST:PORT"},
+		{config.File{Listen: taken.Addr().String()}, "choose another port"},
+		{config.File{Listen: "127.0.0.1:0", Config: config.Config{Auth: auth.Config{JWTSecret: "short"}}}, "at least 32"},
+		{config.File{Listen: "127.0.0.1:0", TLS: config.TLS{Cert: "absent.pem", Key: "absent.pem"}}, "absent.pem"},
 	} {
 		started, err := server.Start(c.config, server.Options{})
 		if err == nil {

@@ -52,7 +52,7 @@ type Gateway struct {
 
 	t         testing.TB
 	config    Config
-	settings  config.Config
+	settings  config.File
 	server    *server.Server
 	transport *http.Transport
 	log       syncedBuffer

@@ -1,0 +1,194 @@
+package spillway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
+	"github.com/spillway-gateway/spillway/internal/bridge"
+	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/httpapi"
+	"github.com/spillway-gateway/spillway/internal/metrics"
+	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/storage"
+)
+
+const defaultDrain = 5 * time.Second
+
+var (
+	errListens  = errors.New("listen and tls are for the gateway command: a mounted gateway uses its app's server")
+	errUnopened = errors.New("nothing says who may use the gateway: set Options.Authenticate or a secret in Config.Auth, or open it with Options.OpenTo")
+	errNoStore  = errors.New("a durable topic or a cluster needs a store: set Options.Store to durable.Open")
+	errStopping = ackproto.Errorf(ackproto.Unavailable, "the gateway is shutting down")
+)
+
+// A Gateway holds topics and serves their readers. All its methods may overlap.
+type Gateway struct {
+	options   Options
+	config    config.Config
+	metrics   *metrics.Metrics
+	store     storage.Store // nil if every topic is in memory
+	hub       *hub.Hub
+	authority *auth.Authority // nil without access control
+	feeds     *bridge.Bridge
+	sockets   *socket.Server
+	api       *httpapi.API
+	releases  []func()
+
+	stopping atomic.Bool
+	stopOnce sync.Once
+}
+
+// New starts a gateway. [Gateway.Shutdown] must follow.
+func New(config Config, options Options) (*Gateway, error) {
+	options.Logger = cmp.Or(options.Logger, slog.Default())
+	g := &Gateway{options: options}
+	if err := g.start(config); err != nil {
+		g.release()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Gateway) start(given Config) (err error) {
+	if g.config, err = g.checked(given); err != nil {
+		return err
+	}
+	limits, rules, logger := g.config.Limits, g.config.Rules(), g.options.Logger
+	g.metrics = metrics.New(rules)
+	g.metrics.ShowLimits(limits.Hub, limits.Socket.Connections)
+
+	if err := g.openStore(rules); err != nil {
+		return err
+	}
+	g.hub = hub.New(hub.Options{Yield: socket.Yield, Rules: rules, Store: g.store, Limits: limits.Hub, Observer: g.metrics})
+	g.atEnd(g.hub.Close)
+	g.metrics.WatchHub(g.hub)
+
+	if err := g.startAuthority(rules); err != nil {
+		return err
+	}
+	if g.feeds, err = bridge.Start(g.hub, bridge.Options{Feeds: g.config.Feeds, Cluster: g.cluster(), Logger: logger}); err != nil {
+		return err
+	}
+	g.atEnd(g.feeds.Stop)
+	g.metrics.WatchFeeds(g.feeds)
+
+	g.sockets = socket.New(socket.Options{Hub: g.hub, Limits: limits.Socket, Observer: g.metrics, Logger: logger})
+	if g.authority != nil {
+		g.sockets.Access = g.authority
+	}
+
+	if registerer := g.options.Registerer; registerer != nil {
+		unregister, err := g.metrics.Join(registerer)
+		if err != nil {
+			return err
+		}
+		g.atEnd(unregister)
+	}
+	g.api = &httpapi.API{
+		Authority: g.authority, Hub: g.hub, Sockets: g.sockets, Feeds: g.feeds, Store: g.store, Metrics: g.metrics,
+		Logger: logger, Ready: g.ready, LocalOnly: g.authority == nil && g.options.OpenTo == ThisMachine,
+	}
+	g.api.Start(&g.config)
+	return nil
+}
+
+// checked returns the config with its defaults, unless it is wrong in itself or
+// for the gateway's options.
+func (g *Gateway) checked(given Config) (config.Config, error) {
+	cfg, err := config.Config(given).Checked()
+	switch {
+	case err != nil:
+		return cfg, err
+	case g.options.Store == nil && cfg.NeedsStore():
+		return cfg, errNoStore
+	case cfg.Auth.Enabled() || g.options.OpenTo == Everybody:
+		return cfg, nil
+	case g.options.OpenTo == ThisMachine:
+		return cfg, cfg.CheckLocal()
+	default:
+		return cfg, errUnopened
+	}
+}
+
+func (g *Gateway) openStore(rules []hub.Rule) (err error) {
+	if g.options.Store == nil {
+		return nil
+	}
+	if g.store, err = g.options.Store(g.config.Store, rules, g.options.Logger); g.store != nil {
+		g.atEnd(g.store.Close)
+	}
+	return err
+}
+
+// cluster returns the store if other gateways share it, and otherwise nil.
+func (g *Gateway) cluster() storage.Store {
+	if g.store == nil || !g.store.Shared() {
+		return nil
+	}
+	return g.store
+}
+
+func (g *Gateway) startAuthority(rules []hub.Rule) (err error) {
+	if !g.config.Auth.Enabled() {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	g.atEnd(cancel)
+	g.authority, err = auth.New(ctx, g.config.Auth, rules, g.options.Logger)
+	return err
+}
+
+// atEnd adds a step to release, which takes the last one first.
+func (g *Gateway) atEnd(step func()) { g.releases = append(g.releases, step) }
+
+func (g *Gateway) release() {
+	for _, step := range slices.Backward(g.releases) {
+		step()
+	}
+}
+
+// ServeHTTP serves the sockets, the HTTP API, the pages and the browser client.
+// Under a path prefix, wrap the gateway in [http.StripPrefix].
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.api.ServeHTTP(w, r) }
+
+func (g *Gateway) ready() error {
+	switch {
+	case g.stopping.Load():
+		return errStopping
+	case g.store != nil:
+		return g.store.Ready()
+	default:
+		return nil
+	}
+}
+
+// Shutdown fails readiness, answers held publishers, flushes what was accepted
+// and closes the sockets over [Config.Drain]. If ctx ends first, it drops the rest
+// and returns ctx's error. Either way no goroutine is left, and later requests
+// get 503.
+//
+// Call it before [http.Server.Shutdown], which does not close sockets and would
+// wait for event streams.
+func (g *Gateway) Shutdown(ctx context.Context) error {
+	g.stopOnce.Do(func() {
+		g.stopping.Store(true)
+		g.feeds.Stop()
+		g.hub.StopPublishing()
+		g.sockets.Drain(ctx, cmp.Or(g.config.Drain, defaultDrain))
+		g.api.Close()
+		g.sockets.Drain(ctx, 0) // those that arrived meanwhile
+		g.release()
+	})
+	return ctx.Err()
+}

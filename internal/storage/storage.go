@@ -1,0 +1,71 @@
+// Package storage describes a store without linking one, so that a gateway with
+// no durable topic carries no NATS code. Package durable opens the real one.
+package storage
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/bridge"
+)
+
+// An Opener returns the store of a gateway with the given rules, or nil if they
+// need none.
+type Opener func(Config, []hub.Rule, *slog.Logger) (Store, error)
+
+// A Store is all that a gateway asks of its storage. Its methods may overlap.
+type Store interface {
+	hub.Store
+	bridge.Cluster // only if Shared
+
+	// Shared reports whether other gateways may use the same store.
+	Shared() bool
+	// Ready returns an Unavailable error while the store cannot be relied on.
+	Ready() error
+
+	// Consumers lists the named consumers of all nodes, sorted.
+	Consumers(ctx context.Context) ([]ConsumerStatus, error)
+	// DeleteConsumer forgets a named consumer's position.
+	DeleteConsumer(ctx context.Context, topic, subject, name string) error
+
+	// Close stops the store. Close the hub first.
+	Close()
+}
+
+// Config says where topics are stored. A zero field takes the default named
+// beside it.
+type Config struct {
+	// DataDir holds the embedded server's files: DefaultDataDir.
+	DataDir string
+
+	// URL, where set, names outside servers, with commas between them. Every
+	// topic is then stored there, and the fields down to Replicas apply.
+	URL         string
+	Credentials string // a .creds file
+	NKey        string // a file with an NKey seed
+	CA          string // a PEM file: the system's roots
+	Cert, Key   string // PEM files of a client certificate
+	Namespace   string // starts the names of streams and subjects: spillway
+	Replicas    int    // 3, or as many as the cluster allows
+
+	MaxBytes     int64    // stored before publishes are refused: no limit but the disk
+	MaxConsumers int      // 10,000
+	Discard      []string // patterns of topics to delete if no rule stores them
+}
+
+// DefaultDataDir is where the embedded server stores unless told otherwise.
+const DefaultDataDir = "spillway-data"
+
+// Dir returns the data directory.
+func (c Config) Dir() string { return cmp.Or(c.DataDir, DefaultDataDir) }
+
+// A ConsumerStatus describes a named consumer to an operator.
+type ConsumerStatus struct {
+	Topic   string `json:"topic"`
+	Subject string `json:"subject"`
+	Name    string `json:"name"`
+	Seq     uint64 `json:"seq"` // its stored position
+	Lag     uint64 `json:"lag"` // events after that
+}

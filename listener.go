@@ -1,0 +1,15 @@
+package spillway
+
+import (
+	"crypto/tls"
+	"net"
+
+	"github.com/spillway-gateway/spillway/internal/socket"
+)
+
+// TLSListener is [tls.NewListener] for an app that ends TLS itself. Sockets work
+// behind any listener, but behind this one the gateway writes to them without a
+// goroutine for each write. inner should yield plain [*net.TCPConn] values.
+func TLSListener(inner net.Listener, config *tls.Config) net.Listener {
+	return socket.TLSListener(inner, config)
+}

@@ -1,0 +1,39 @@
+package spillway
+
+import (
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/spillway-gateway/spillway/internal/storage"
+)
+
+// Options are what the program gives a gateway for its whole life, where a
+// [Config] may be reloaded.
+type Options struct {
+	// OpenTo says who may do everything where there is neither Authenticate nor
+	// a secret in [Config.Auth]. New refuses to guess.
+	OpenTo Audience
+
+	// Store is durable.Open where a topic is durable or gateways form a cluster.
+	// A program that leaves it nil does not link NATS.
+	Store storage.Opener
+
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+
+	// Registerer, where set, holds the gateway's metrics until Shutdown. If it is
+	// also a [prometheus.Gatherer], the route /metrics serves all of it.
+	Registerer prometheus.Registerer
+}
+
+// An Audience is who may use a gateway without access control. Pages of other
+// sites are refused all the same, unless they are in [Config.Origins].
+type Audience int
+
+const (
+	// ThisMachine serves only requests from loopback that show no sign of a proxy.
+	ThisMachine Audience = iota + 1
+	// Everybody serves all who reach the handler, as behind the app's own login.
+	Everybody
+)
