@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"math/big"
 	"regexp"
 	"strings"
@@ -70,4 +71,34 @@ func compareDigits(a, b []byte) int {
 		return 0
 	}
 	return x.Cmp(y)
+}
+
+// Moment reads a clock: Unix time since 2001 in seconds or any finer unit, or
+// ISO 8601, which is taken as UTC where it has no zone.
+func (v Value) Moment() (time.Time, bool) {
+	if seconds, ok := v.Number(); ok {
+		for seconds >= 1e12 {
+			seconds /= 1000
+		}
+		return time.UnixMilli(int64(math.Round(seconds * 1000))), seconds >= 1e9
+	}
+	if t, ok := v.Time(); ok {
+		return t, true
+	}
+	t, err := time.Parse("2006-01-02T15:04:05", strings.Replace(string(v.Text()), " ", "T", 1))
+	return t, err == nil
+}
+
+// IsFuture reports whether t is further ahead of now than two clocks may differ.
+func IsFuture(t, now time.Time) bool { return t.After(now.Add(time.Minute)) }
+
+// IsOutdated reports whether version is lower than the one held. A held time from
+// the future gives way to one that is not, or it would freeze its key.
+func IsOutdated(version, held Value, now time.Time) bool {
+	if CompareVersions(version, held) >= 0 {
+		return false
+	}
+	t, isTime := version.Moment()
+	heldTime, holdsTime := held.Moment()
+	return !isTime || !holdsTime || !IsFuture(heldTime, now) || IsFuture(t, now)
 }
