@@ -268,3 +268,10 @@ func repeatOf(receipt ackproto.Receipt) ackproto.Receipt {
 	receipt.Duplicate = true
 	return receipt
 }
+
+func newHub(t *testing.T, s *Store, rules ...hub.Rule) *hub.Hub {
+	t.Helper()
+	h := hub.New(hub.Options{Rules: rules, Store: s})
+	t.Cleanup(h.Close)
+	return h
+}
