@@ -55,7 +55,7 @@ func Handler(opts Options) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "strict-origin")
 		h.Set("Cache-Control", "no-cache")
-		h.Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(body)))
+		h.Set("ETag", fmt.Sprintf(`W/"%.12x"`, sha256.Sum256(body))) // weak, since it stands for the gzip form too
 		if strings.HasPrefix(name, "client") {
 			// Browsers fetch modules under CORS, and any site may import this one.
 			h.Set("Access-Control-Allow-Origin", "*")

@@ -4,12 +4,12 @@ package httpapi
 import (
 	"log/slog"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/labstack/echo/v4"
+	"golang.org/x/time/rate"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
@@ -43,6 +43,8 @@ type API struct {
 	pages    *pageWriter
 	settings atomic.Pointer[settings]
 	closed   atomic.Bool
+
+	refusedOrigins rate.Sometimes // that are logged
 }
 
 // settings are replaced whole by a reload.
@@ -54,13 +56,14 @@ type settings struct {
 // Start readies the routes. cfg has the defaults of its Limits filled in.
 func (a *API) Start(cfg *config.Config) {
 	a.bodies, a.pages, a.router = newBodyReader(cfg.Limits), newPageWriter(cfg.Limits), a.routes()
+	a.refusedOrigins = rate.Sometimes{First: 5, Interval: 10 * time.Second}
 	a.Reload(cfg)
 }
 
 // Reload applies cfg, but for its limits, to the requests that follow.
 func (a *API) Reload(cfg *config.Config) {
 	site := func(demo bool) http.Handler {
-		return web.Handler(web.Options{Tiles: cfg.Tiles, TilesCredit: cfg.TilesCredit, Demo: demo})
+		return compressed(web.Handler(web.Options{Tiles: cfg.Tiles, TilesCredit: cfg.TilesCredit, Demo: demo}))
 	}
 	a.settings.Store(&settings{Config: cfg, site: site(false), demoSite: site(true)})
 }
@@ -90,18 +93,18 @@ func (a *API) routes() *echo.Echo {
 	e.Use(a.admit)
 	getOrHead := []string{http.MethodGet, http.MethodHead}
 
-	e.GET("/v1/ws", a.upgrade)
-	e.POST("/v1/topics/:topic", a.publish)
-	e.GET("/v1/topics/:topic", a.read)
-	e.GET("/v1/topics/:topic/info", a.describe)
+	e.GET("/v1/ws", a.upgrade, taking("topic...", "ack", "client", "parts"))
+	e.POST("/v1/topics/:topic", a.publish, taking())
+	e.GET("/v1/topics/:topic", a.read, taking("since", "epoch", "limit"))
+	e.GET("/v1/topics/:topic/info", a.describe, taking())
 
-	e.GET("/v1/topics", a.forOperators(a.listTopics))
-	e.GET("/v1/connections", a.forOperators(a.listConnections))
-	e.DELETE("/v1/connections/:id", a.forOperators(a.kick))
-	e.GET("/v1/consumers", a.forOperators(a.listConsumers))
-	e.DELETE("/v1/consumers/:topic/:name", a.forOperators(a.deleteConsumer))
-	e.GET("/v1/feeds", a.forOperators(a.listFeeds))
-	e.GET("/v1/stats", a.forOperators(a.stats))
+	e.GET("/v1/topics", a.forOperators(a.listTopics), taking())
+	e.GET("/v1/connections", a.forOperators(a.listConnections), taking("limit", "subject"))
+	e.DELETE("/v1/connections/:id", a.forOperators(a.kick), taking())
+	e.GET("/v1/consumers", a.forOperators(a.listConsumers), taking())
+	e.DELETE("/v1/consumers/:topic/:name", a.forOperators(a.deleteConsumer), taking("subject"))
+	e.GET("/v1/feeds", a.forOperators(a.listFeeds), taking())
+	e.GET("/v1/stats", a.forOperators(a.stats), taking())
 	e.GET("/metrics", a.forOperators(a.scrape))
 
 	e.Match(getOrHead, "/healthz", healthy)
@@ -133,25 +136,4 @@ func (a *API) ready(c echo.Context) error {
 		return err
 	}
 	return healthy(c)
-}
-
-// pathParam returns a part of the path. echo leaves it escaped if the client
-// escaped more than it had to, as encodeURIComponent does with a colon.
-func pathParam(c echo.Context, name string) string {
-	if value, err := url.PathUnescape(c.Param(name)); err == nil && c.Request().URL.RawPath != "" {
-		return value
-	}
-	return c.Param(name)
-}
-
-// queryNumber returns a whole number from the query, or fallback if it is absent.
-func queryNumber(c echo.Context, name string, fallback uint64) (uint64, error) {
-	if !c.QueryParams().Has(name) {
-		return fallback, nil
-	}
-	number, err := strconv.ParseUint(c.QueryParam(name), 10, 63)
-	if err != nil {
-		return 0, ackproto.Errorf(ackproto.BadRequest, "%s must be a whole number, not below 0", name)
-	}
-	return number, nil
 }

@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unsafe"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/internal/config"
@@ -22,116 +24,164 @@ const (
 	smallBody = 4 << 10
 	// maxPooledBody keeps one large request from pinning its buffer.
 	maxPooledBody = 1 << 20
+	// bodyPatience is long enough for a stalled body to be found and cut off.
+	bodyPatience = 3 * stallCheck
+
+	// eventCost is the memory of one parsed event, in a list that grows.
+	eventCost = 2 * int(unsafe.Sizeof(ackproto.Event{}))
+	// inflaterCost is about the memory of a gzip.Reader.
+	inflaterCost = 48 << 10
 )
 
-var smallBuffers, otherBuffers = bufferPool(), bufferPool()
+var (
+	smallBuffers, otherBuffers = bufferPool(), bufferPool()
+	inflaters                  = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+	errNoRoom  = ackproto.Errorf(ackproto.OverLimit, "too many large requests are arriving at once (limits.transfer_bytes): try again shortly")
+	errStalled = ackproto.Errorf(ackproto.OverLimit, "the body stalled while other requests needed its room (limits.transfer_bytes): send it again")
+)
 
 func bufferPool() *sync.Pool {
 	return &sync.Pool{New: func() any { return new(make([]byte, 0, smallBody)) }}
 }
 
-// A bodyReader reads the events of publishes, and bounds the memory that all of
-// them hold together. Bytes count as they arrive, so a mere Content-Length
-// reserves nothing.
+// A bodyReader reads the bodies of publishes, within a budget for all of them.
+// Bytes count as they arrive, so a mere Content-Length reserves nothing.
 type bodyReader struct {
-	maxBytes, budget int64
-	timeout          time.Duration
-	held             atomic.Int64
+	maxBytes int64 // as sent, and again once inflated
+	timeout  time.Duration
+	budget   *budget
 }
 
 func newBodyReader(limits config.Limits) *bodyReader {
 	return &bodyReader{
 		maxBytes: int64(limits.Socket.MessageBytes),
-		budget:   limits.HTTP.TransferBytes,
 		timeout:  limits.HTTP.TransferTimeout,
+		budget:   newBudget(limits.HTTP.TransferBytes),
 	}
 }
 
-// A body is one request's share of a bodyReader. Its events are valid until release.
-type body struct {
-	reader  *bodyReader
-	pool    *sync.Pool
-	buffer  *[]byte
-	text    []byte
-	charged int64
-}
-
-func (r *bodyReader) open(length int64) body {
-	pool := otherBuffers
-	if 0 <= length && length < smallBody {
-		pool = smallBuffers
+// read hands the request's body to use, which must keep none of it and must not
+// block: the body counts against the budget until use returns.
+func (br *bodyReader) read(w http.ResponseWriter, r *http.Request, use func(text []byte) error) error {
+	b, pool := body{reader: br, request: r}, smallBuffers
+	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
+	// An app's own server may set no deadline. Where none can be set, none is needed.
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(br.timeout))
+	if r.ContentLength < 0 || r.ContentLength >= smallBody || encoding != "" {
+		pool = otherBuffers
+		b.share = &share{budget: br.budget, cutOff: func() { _ = http.NewResponseController(w).SetReadDeadline(longAgo) }}
+		defer b.share.release()
 	}
 	buffer := pool.Get().(*[]byte)
-	return body{reader: r, pool: pool, buffer: buffer, text: (*buffer)[:0]}
+	b.text = (*buffer)[:0]
+	defer func() {
+		if cap(b.text) <= maxPooledBody {
+			*buffer = b.text
+		}
+		pool.Put(buffer)
+	}()
+	if err := b.receive(encoding); err != nil {
+		return hangUp(w, err)
+	}
+	_ = connection.SetReadDeadline(time.Time{}) // or it would end a publish that is held
+	return use(b.text)
 }
 
-func (b *body) release() {
-	if b.charged > 0 {
-		b.reader.held.Add(-b.charged)
-	}
-	if cap(b.text) <= maxPooledBody {
-		*b.buffer = b.text
-	}
-	b.pool.Put(b.buffer)
+// A body is one request's, while it arrives.
+type body struct {
+	reader  *bodyReader
+	request *http.Request
+	share   *share // nil for a small one
+	text    []byte
 }
 
-// charge never refuses a request that has the budget to itself.
-func (b *body) charge(size int) error {
-	if b.pool == smallBuffers {
-		return nil
-	}
-	b.charged += int64(size)
-	if held := b.reader.held.Add(int64(size)); held > b.reader.budget && held > b.charged {
-		return ackproto.Errorf(ackproto.OverLimit, "too many large requests are arriving at once (limits.transfer_bytes): try again shortly")
-	}
-	return nil
-}
-
-func (b *body) fill(r *http.Request) error {
-	limit := b.reader.maxBytes
-	if r.ContentLength > limit {
+func (b *body) receive(encoding string) (err error) {
+	switch {
+	case b.request.ContentLength > b.reader.maxBytes:
 		return b.tooBig()
-	} else if r.ContentLength >= 0 {
-		limit = r.ContentLength
+	case encoding == "" || encoding == "identity":
+		err = b.fill(b.request.Body, b.request.ContentLength)
+	case encoding == "gzip" || encoding == "x-gzip":
+		err = b.inflate()
+	default:
+		return ackproto.Errorf(ackproto.BadRequest, "the body has the Content-Encoding %.20q: send it uncompressed, or with gzip", encoding)
 	}
-	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return ackproto.Errorf(ackproto.BadRequest, "the body has the Content-Encoding %.20q: send it uncompressed", encoding)
+	if err == nil && b.share != nil {
+		// Tiny events take many times their text once they are parsed.
+		most := min(bytes.Count(b.text, []byte("{")), len(b.text)/len(`{"data":0}`), ackproto.MaxEvents)
+		err = b.charge(most * eventCost)
+	}
+	if b.share != nil && b.share.stopWatch() {
+		return errStalled
+	}
+	return b.explain(err, encoding)
+}
+
+func (b *body) inflate() error {
+	if err := b.charge(inflaterCost); err != nil {
+		return err
+	}
+	inflater := inflaters.Get().(*gzip.Reader)
+	defer inflaters.Put(inflater)
+	if err := inflater.Reset(http.MaxBytesReader(nil, b.request.Body, b.reader.maxBytes)); err != nil {
+		return err
+	}
+	return b.fill(inflater, -1)
+}
+
+// fill reads from to its end. length is -1 where it is not known.
+func (b *body) fill(from io.Reader, length int64) error {
+	if length < 0 {
+		length = b.reader.maxBytes
 	}
 	for {
 		if size := len(b.text); size == cap(b.text) {
-			b.text = slices.Grow(b.text, min(size, int(limit)+1-size))
+			b.text = slices.Grow(b.text, min(size, int(length)+1-size))
 		}
-		n, err := r.Body.Read(b.text[len(b.text):cap(b.text)])
-		if b.text = b.text[:len(b.text)+n]; int64(len(b.text)) > limit {
+		n, err := from.Read(b.text[len(b.text):cap(b.text)])
+		if b.text = b.text[:len(b.text)+n]; int64(len(b.text)) > length {
 			return b.tooBig()
 		}
 		if err := b.charge(n); err != nil {
 			return err
 		}
-		switch {
-		case errors.Is(err, io.EOF):
+		if errors.Is(err, io.EOF) {
 			return nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return ackproto.Errorf(ackproto.BadRequest, "the body did not arrive within %v (limits.transfer_timeout): send less at a time", b.reader.timeout)
-		case err != nil:
-			return ackproto.Errorf(ackproto.BadRequest, "the body did not arrive whole: send it again")
+		} else if err != nil {
+			return err
 		}
+	}
+}
+
+func (b *body) charge(size int) error {
+	if b.share == nil || size == 0 {
+		return nil
+	}
+	if b.share.moved.Add(int64(size)); !b.share.grow(b.request.Context(), int64(size), bodyPatience) {
+		return errNoRoom
+	}
+	return nil
+}
+
+// explain words a failure to read as a refusal.
+func (b *body) explain(err error, encoding string) error {
+	if _, worded := errors.AsType[*ackproto.Error](err); worded || err == nil {
+		return err
+	}
+	switch _, tooBig := errors.AsType[*http.MaxBytesError](err); {
+	case tooBig:
+		return b.tooBig()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return ackproto.Errorf(ackproto.BadRequest, "the body did not arrive within %v (limits.transfer_timeout): send less at a time", b.reader.timeout)
+	case strings.HasSuffix(encoding, "gzip"):
+		return ackproto.Errorf(ackproto.BadRequest, "the body is not the whole gzip that its Content-Encoding says: send it again")
+	default:
+		return ackproto.Errorf(ackproto.BadRequest, "the body did not arrive whole: send it again")
 	}
 }
 
 func (b *body) tooBig() error {
 	return ackproto.Errorf(ackproto.TooBig, "the body is larger than %d bytes (limits.message_bytes): split it", b.reader.maxBytes)
-}
-
-// eventCost is the memory of one parsed event, in a list that grows.
-const eventCost = 2 * int(unsafe.Sizeof(ackproto.Event{}))
-
-// events first charges for as many as the text could hold, since tiny events
-// take many times their text once they are parsed.
-func (b *body) events() ([]ackproto.Event, error) {
-	most := min(bytes.Count(b.text, []byte("{")), len(b.text)/len(`{"data":0}`), ackproto.MaxEvents)
-	if err := b.charge(most * eventCost); err != nil {
-		return nil, err
-	}
-	return ackproto.ParseEvents(b.text)
 }

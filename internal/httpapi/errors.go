@@ -56,8 +56,8 @@ func (a *API) refuse(c echo.Context, status int, refusal *ackproto.Error) {
 
 // hangUp makes err the connection's last reply, so that net/http does not wait
 // for the rest of a body before it answers.
-func hangUp(c echo.Context, err error) error {
-	c.Response().Header().Set("Connection", "close")
+func hangUp(w http.ResponseWriter, err error) error {
+	w.Header().Set("Connection", "close")
 	return err
 }
 

@@ -83,28 +83,28 @@ limits: {transfer_timeout: 1s, held_publishers: 1}`)
 	reader.Take(2)
 }
 
-func TestSlowBodiesShareOneBudget(t *testing.T) {
-	g := harness.Start(t, `
-topics: [{match: held, policy: wait, window: 1, queue: 1, wait_timeout: 1m}, {match: a, policy: disconnect}]
-limits: {transfer_bytes: 100KiB}`)
+func TestStalledBodiesMakeWay(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, "limits: {transfer_bytes: 100KiB, transfer_timeout: 1h}")
 	large := eventOf(60 << 10)
 	for range 10 {
 		dial(t, g).begin("a", len(large), "") // announcing a body reserves nothing
 	}
 	call(t, g, "POST /v1/topics/a", eventOf(200<<10)).want(t, http.StatusOK) // nor is one refused that is alone
 
-	g.Subscribe("held")
-	g.Publish("held", 1)
-	g.Publish("held", 2)
-	holder := dial(t, g).begin("held", len(large), large)
-	g.AwaitHeld("held", 1)
-	dial(t, g).begin("a", len(large), large[:50<<10]).reply().
-		wantRefusal(t, ackproto.OverLimit, "limits.transfer_bytes").wantHeader(t, "Retry-After", "1")
-	call(t, g, "POST /v1/topics/a", strings.Repeat(anEvent, 1000)).wantRefusal(t, ackproto.OverLimit, "") // short, but costly once parsed
-	call(t, g, "POST /v1/topics/a", anEvent).want(t, http.StatusOK)
-
-	_ = holder.Close()
-	g.Await("the budget's return", func() bool { return call(t, g, "POST /v1/topics/a", large).status == http.StatusOK })
+	stalled := dial(t, g).begin("a", len(large), large[:50<<10])
+	cut := make(chan reply)
+	go func() { cut <- stalled.reply() }()
+	for {
+		select {
+		case last := <-cut:
+			last.wantRefusal(t, ackproto.OverLimit, "limits.transfer_bytes").wantHeader(t, "Retry-After", "1")
+			return
+		default:
+			call(t, g, "POST /v1/topics/a", anEvent).want(t, http.StatusOK)
+			call(t, g, "POST /v1/topics/a", large)
+		}
+	}
 }
 
 // stallOnPage publishes more state than the kernel's buffers hold, and returns a
@@ -131,13 +131,12 @@ func TestLargePagesTakeTurns(t *testing.T) {
 	next.reply().want(t, http.StatusOK, `"key":"23"`)
 }
 
-func TestACallerThatDoesNotReadGivesUpItsRoom(t *testing.T) {
+func TestACallerThatDoesNotReadMakesWay(t *testing.T) {
 	t.Parallel()
-	g := harness.Start(t, "topics: [{match: '*', policy: latest}]\nlimits: {transfer_bytes: 1MiB, transfer_timeout: 3s}")
+	g := harness.Start(t, "topics: [{match: '*', policy: latest}]\nlimits: {transfer_bytes: 1MiB, transfer_timeout: 1h}")
 	g.Publish("b", strings.Repeat("x", 100<<10))
 	stallOnPage(t, g)
-	call(t, g, "GET /v1/topics/b", "").wantRefusal(t, ackproto.OverLimit, "limits.transfer_bytes")
-	g.Await("the stalled reply's end", func() bool { return call(t, g, "GET /v1/topics/b", "").status == http.StatusOK })
+	call(t, g, "GET /v1/topics/b", "").want(t, http.StatusOK)
 }
 
 func TestHTTPConnectionsAreLimitedApartFromSockets(t *testing.T) {

@@ -31,20 +31,32 @@ func (a *API) admit(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 		header := c.Response().Header()
-		header.Set("Vary", "Origin")
+		header.Add("Vary", "Origin")
 		if !a.allowsOrigin(origin, r.Host) {
-			return ackproto.Errorf(ackproto.Forbidden, "pages from %.200q may not use this gateway: add it to origins", origin)
+			return a.refuseOrigin(c, origin)
 		}
 		header.Set("Access-Control-Allow-Origin", origin)
+		header.Set("Access-Control-Allow-Credentials", "true") // the Authority decides whose cookies count
 		header.Set("Access-Control-Expose-Headers", "Retry-After, Date")
 		if r.Method != http.MethodOptions {
 			return next(c)
 		}
 		header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Idempotency-Key, Last-Event-ID")
 		header.Set("Access-Control-Max-Age", "7200")
 		return c.NoContent(http.StatusNoContent)
 	}
+}
+
+// refuseOrigin tells both the operator and the page. A browser hides why a
+// handshake failed, so the clients ask again with a plain request.
+func (a *API) refuseOrigin(c echo.Context, origin string) error {
+	origin = origin[:min(len(origin), 200)]
+	a.refusedOrigins.Do(func() {
+		a.Logger.Warn("refused a page whose origin is not in origins", "origin", origin, "remote", c.Request().RemoteAddr)
+	})
+	c.Response().Header().Set("Access-Control-Allow-Origin", "*")
+	return ackproto.Errorf(ackproto.Forbidden, "pages from %q may not use this gateway: add it to origins", origin)
 }
 
 // isClientModule picks out the browser client's files, which any page may import.

@@ -3,6 +3,7 @@ package httpapi_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -65,13 +66,24 @@ func TestOriginsGovernSocketsAndCORSAlike(t *testing.T) {
 				if allowed {
 					got.want(t, status).wantHeader(t, "Access-Control-Allow-Origin", origin).wantHeader(t, "Vary", "Origin")
 				} else {
-					got.wantRefusal(t, ackproto.Forbidden, "origins").wantHeader(t, "Access-Control-Allow-Origin", "")
+					got.wantRefusal(t, ackproto.Forbidden, "origins").wantHeader(t, "Access-Control-Allow-Origin", "*").wantHeader(t, "Access-Control-Allow-Credentials", "")
 				}
 			}
 			if allowed {
-				replies[http.StatusNoContent].wantHeader(t, "Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key")
+				replies[http.StatusNoContent].wantHeader(t, "Access-Control-Allow-Headers", "Authorization, Content-Type, Content-Encoding, Idempotency-Key, Last-Event-ID")
 			}
 		})
+	}
+}
+
+func TestRefusedOriginsAreLoggedWithoutFillingTheLog(t *testing.T) {
+	g := harness.Start(t, "")
+	const requests = 50
+	for range requests {
+		call(t, g, "GET /v1/ws", "", "Origin", "https://other.example").wantRefusal(t, ackproto.Forbidden, "https://other.example")
+	}
+	if lines := strings.Count(g.Log(), "origin=https://other.example"); lines == 0 || lines == requests {
+		t.Errorf("%d lines for %d refusals", lines, requests)
 	}
 }
 

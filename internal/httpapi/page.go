@@ -2,12 +2,11 @@ package httpapi
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
@@ -21,19 +20,20 @@ const smallPage = 64 << 10
 // A pageWriter sends pages, and bounds the events that slow callers keep in
 // memory after their topics have let go of them. Large pages queue for room.
 type pageWriter struct {
-	room     *semaphore.Weighted
-	budget   int64
-	patience time.Duration // for room; half of the time that the reply has
+	budget  *budget
+	timeout time.Duration // for a reply, of which half may be spent waiting for room
 }
 
 func newPageWriter(limits config.Limits) *pageWriter {
-	budget := limits.HTTP.TransferBytes
-	return &pageWriter{room: semaphore.NewWeighted(budget), budget: budget, patience: limits.HTTP.TransferTimeout / 2}
+	return &pageWriter{budget: newBudget(limits.HTTP.TransferBytes), timeout: limits.HTTP.TransferTimeout}
 }
 
 // send writes the page that read returns. It holds no page while it waits for
 // room, and so reads again afterwards.
-func (p *pageWriter) send(ctx context.Context, w http.ResponseWriter, read func() (hub.Page, error)) error {
+func (p *pageWriter) send(w http.ResponseWriter, r *http.Request, read func() (hub.Page, error)) error {
+	// An app's own server may set no deadline. Where none can be set, none is needed.
+	connection := http.NewResponseController(w)
+	_ = connection.SetWriteDeadline(time.Now().Add(p.timeout))
 	page, err := read()
 	if err != nil {
 		return err
@@ -42,24 +42,41 @@ func (p *pageWriter) send(ctx context.Context, w http.ResponseWriter, read func(
 	for _, event := range page.Events {
 		size += int64(len(event))
 	}
-	if size <= smallPage {
-		return writePage(w, page)
+	if size > smallPage {
+		if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+			size += deflaterCost
+		}
+		room := &share{budget: p.budget, cutOff: func() { _ = connection.SetWriteDeadline(longAgo) }}
+		defer room.release()
+		if !room.tryGrow(size) {
+			page = hub.Page{}
+			if !room.grow(r.Context(), size, p.timeout/2) {
+				return ackproto.Errorf(ackproto.OverLimit, "too many large replies are being sent at once (limits.transfer_bytes): try again shortly")
+			}
+			if page, err = read(); err != nil {
+				return err
+			}
+		}
+		w = &meteredWriter{w, room}
 	}
-	size = min(size, p.budget)
-	if p.room.TryAcquire(size) {
-		defer p.room.Release(size)
-		return writePage(w, page)
+	return writeCompressed(w, r, func(w http.ResponseWriter) error { return writePage(w, page) })
+}
+
+// A meteredWriter tells a share how its reply is getting on.
+type meteredWriter struct {
+	http.ResponseWriter
+	share *share
+}
+
+func (w *meteredWriter) Write(text []byte) (written int, err error) {
+	for step := range slices.Chunk(text, minProgress) {
+		n, err := w.ResponseWriter.Write(step)
+		w.share.moved.Add(int64(n))
+		if written += n; err != nil {
+			return written, err
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.patience)
-	defer cancel()
-	if p.room.Acquire(ctx, size) != nil {
-		return ackproto.Errorf(ackproto.OverLimit, "too many large replies are being sent at once (limits.transfer_bytes): try again shortly")
-	}
-	defer p.room.Release(size)
-	if page, err = read(); err != nil {
-		return err
-	}
-	return writePage(w, page)
+	return written, nil
 }
 
 // writePage streams the events as the hub encoded them.

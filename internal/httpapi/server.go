@@ -74,12 +74,12 @@ func (a *API) checkRoom(c echo.Context) error {
 	switch path := c.Path(); {
 	case path == "/healthz" || path == "/readyz":
 		if surplus {
-			return hangUp(c, nil)
+			return hangUp(c.Response(), nil)
 		}
 	case a.closed.Load():
-		return hangUp(c, ackproto.Errorf(ackproto.Unavailable, "the gateway has shut down"))
+		return hangUp(c.Response(), ackproto.Errorf(ackproto.Unavailable, "the gateway has shut down"))
 	case surplus:
-		return hangUp(c, ackproto.Errorf(ackproto.OverLimit, "the gateway has all the HTTP connections it may (limits.http_connections): try again shortly"))
+		return hangUp(c.Response(), ackproto.Errorf(ackproto.OverLimit, "the gateway has all the HTTP connections it may (limits.http_connections): try again shortly"))
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ var contentTypeJSON = []string{echo.MIMEApplicationJSON}
 func (a *API) publish(c echo.Context) error {
 	topic, caller, err := a.authorize(c, socket.Grant.MayPublish, "publish to")
 	if err != nil {
-		return hangUp(c, err)
+		return hangUp(c.Response(), err)
 	}
 	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Caller: caller, IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
 	// The reply's time starts now, however long the body took or the publish was held.
@@ -46,16 +46,14 @@ func appendReceipt(text []byte, receipt ackproto.Receipt) []byte {
 	return append(text, "}\n"...)
 }
 
-func (a *API) publishBody(c echo.Context, request hub.Request) (_ ackproto.Receipt, err error) {
-	body := a.bodies.open(c.Request().ContentLength)
-	defer body.release()
-	if err := body.fill(c.Request()); err != nil {
-		return ackproto.Receipt{}, hangUp(c, err)
-	}
-	if request.Events, err = body.events(); err != nil {
-		return ackproto.Receipt{}, err
-	}
-	return a.Hub.Publish(c.Request().Context(), request)
+func (a *API) publishBody(c echo.Context, request hub.Request) (receipt ackproto.Receipt, err error) {
+	err = a.bodies.read(c.Response().Writer, c.Request(), func(text []byte) (err error) {
+		if request.Events, err = ackproto.ParseEvents(text); err == nil {
+			receipt, err = a.Hub.Publish(c.Request().Context(), request)
+		}
+		return err
+	})
+	return receipt, err
 }
 
 func (a *API) read(c echo.Context) error {
@@ -72,7 +70,7 @@ func (a *API) read(c echo.Context) error {
 		return err
 	}
 	ctx, position := c.Request().Context(), ackproto.Position{Epoch: c.QueryParam("epoch"), Seq: since}
-	return a.pages.send(ctx, c.Response(), func() (hub.Page, error) { return a.Hub.Read(ctx, topic, &position, int(limit)) })
+	return a.pages.send(c.Response(), c.Request(), func() (hub.Page, error) { return a.Hub.Read(ctx, topic, &position, int(limit)) })
 }
 
 // describe tells a reader what it needs to show a topic.

@@ -60,11 +60,15 @@ limits: {event_bytes: 100, keys: 1}`)
 		{"GET /v1/topics/a?since=-1", "", ackproto.BadRequest, "since must be"},
 		{"GET /v1/topics/a?since=1", "", ackproto.BadRequest, "epoch"},
 		{"GET /v1/topics/a?limit=many", "", ackproto.BadRequest, "limit must be"},
-		{"GET /v1/ws", "", ackproto.BadRequest, "a proxy must pass on"},
+		{"GET /v1/topics/a?sinse=1", "", ackproto.BadRequest, "which takes since, epoch"},
+		{"GET /v1/topics/a?limit=1&limit=2", "", ackproto.BadRequest, "more than once"},
+		{"GET /v1/connections?subject=a;b", "", ackproto.BadRequest, "percent-encode"},
+		{"POST /v1/topics/a?idempotency_key=k", anEvent, ackproto.BadRequest, "which takes none"},
+		{"GET /v1/ws?topic=a&topic=b&_=1", "", ackproto.BadRequest, "a proxy must pass on"},
 	} {
 		call(t, g, c.route, c.body).wantRefusal(t, c.code, c.advice)
 	}
-	call(t, g, "POST /v1/topics/a", anEvent, "Content-Encoding", "gzip").wantRefusal(t, ackproto.BadRequest, "uncompressed")
+	call(t, g, "POST /v1/topics/a", anEvent, "Content-Encoding", "br").wantRefusal(t, ackproto.BadRequest, "uncompressed")
 	call(t, g, "PUT /v1/topics/a", anEvent).want(t, http.StatusMethodNotAllowed, "POST").wantHeader(t, "Allow", "OPTIONS, GET, POST")
 	if published := g.Metric("gateway_published_total"); published != 0 {
 		t.Errorf("%v events were published", published)
