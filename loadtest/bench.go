@@ -110,7 +110,10 @@ func (b *bench) runOne(ctx context.Context, start starter, t turn, title string)
 		}
 	}
 	server, err := start(ctx, t.server, needs)
-	if err != nil {
+	if err != nil && t.server == target.Before && ctx.Err() == nil {
+		b.logf("%s: %v\n", title, err) // an older build may lack a setting
+		return load.Result{Fault: err.Error()}, nil
+	} else if err != nil {
 		return load.Result{}, err
 	}
 	defer server.Stop()

@@ -69,7 +69,8 @@ func (r *runCommand) Run(ctx context.Context, c console) error {
 type compareCommand struct {
 	Workloads []string `arg:"" optional:"" default:"headline" help:"Workloads or groups that \"list\" shows, or \"custom\" for your own mix."`
 	Runs      int      `default:"3" help:"Runs of each workload on each server. The median counts."`
-	Servers   []string `default:"gateway,bun,nats,centrifugo" enum:"gateway,bun,nats,centrifugo" help:"The servers to compare."`
+	Servers   []string `default:"${servers}" enum:"${servers}" help:"The servers to compare. Each runs the workloads that it can."`
+	Before    string   `type:"existingfile" private:"" placeholder:"BINARY" help:"Another gateway binary, which takes turns with the servers."`
 	Peers     string   `type:"path" env:"LOADTEST_PEERS" default:"${peers}" private:"" help:"Where the peers are installed."`
 	benchFlags
 	gatewayFlags
@@ -90,8 +91,11 @@ func (r *compareCommand) Run(ctx context.Context, c console) error {
 		}
 	}
 	b := bench{benchFlags: r.benchFlags, console: c, workloads: workloads, servers: r.Servers, runs: r.Runs}
+	if r.Before != "" {
+		b.servers = append([]string{target.Before}, r.Servers...)
+	}
 	compare := func(launcher target.Launcher) error {
-		launcher.PeersDir = r.Peers
+		launcher.PeersDir, launcher.BeforeBinary = r.Peers, r.Before
 		return b.perform(ctx, launcher.Start)
 	}
 	if !slices.Contains(r.Servers, target.Gateway) {
@@ -107,7 +111,7 @@ func (listCommand) Run(c console) error {
 	for _, group := range []string{"headline", "features"} {
 		c.printf("%s:\n", group)
 		for _, workload := range groups[group] {
-			c.printf("  %-11s %s\n", workload.Name, workload.About)
+			c.printf("  %-14s %s\n", workload.Name, workload.About)
 		}
 	}
 	_, err := fmt.Fprintln(c.out, "all: both groups")

@@ -10,10 +10,13 @@ import (
 	"os/signal"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/spillway-gateway/spillway/loadtest/internal/target"
 )
 
 type commands struct {
@@ -45,11 +48,12 @@ func main() {
 
 func execute(ctx context.Context, args []string, out, log io.Writer) error {
 	cache, _ := os.UserCacheDir() // without one, the peers go under the working directory
+	servers := slices.DeleteFunc(slices.Clone(target.Names), func(name string) bool { return name == target.Before })
 	parser, err := kong.New(new(commands),
 		kong.Name("loadtest"),
 		kong.Description("Measures a Spillway gateway, and checks every delivery."),
 		kong.Writers(out, log),
-		kong.Vars{"peers": filepath.Join(cache, "spillway", "peers")},
+		kong.Vars{"peers": filepath.Join(cache, "spillway", "peers"), "servers": strings.Join(servers, ",")},
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	if err != nil {
 		return err

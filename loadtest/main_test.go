@@ -82,7 +82,8 @@ func wantDeliveries(t *testing.T, dir string, workloads int) report.Report {
 
 // shrunk returns the arguments that run a workload at a size for a test.
 func shrunk(w load.Workload) string {
-	return fmt.Sprintf("%s --topics %d --stuck %d%s", w.Name, min(w.Topics, 8*w.PerSocket), min(w.Stuck, 2), small)
+	return fmt.Sprintf("%s --topics %d --stuck %d --keys %d --stored %d%s",
+		w.Name, min(w.Topics, 8*w.PerSocket), min(w.Stuck, 2), min(w.Keys, 4000), min(w.Stored, 3000), small)
 }
 
 func TestEveryWorkloadRunsOnTheGateway(t *testing.T) {
@@ -98,9 +99,9 @@ func TestPeersDeliverEverything(t *testing.T) {
 	if os.Getenv("LOADTEST_PEERS") == "" {
 		t.Skip("LOADTEST_PEERS is not set")
 	}
-	workloads, _ := choose(strings.Fields("burst rooms slow http http-batch size-64k multiplex tls tokens"), load.Mix{})
+	workloads, _ := choose(strings.Fields("burst rooms slow http http-batch size-64k multiplex tls tokens viewports fleet broadcast presence"), load.Mix{})
 	for _, workload := range workloads {
-		wantDeliveries(t, loadtest(t, "compare --servers bun,nats,centrifugo --runs 1 "+shrunk(workload)), 1)
+		wantDeliveries(t, loadtest(t, "compare --servers bun,bun-batched,bun-deflated,nats,centrifugo --runs 1 "+shrunk(workload)), 1)
 	}
 }
 
@@ -122,16 +123,20 @@ func TestReportKeepsTheChosenWorkloads(t *testing.T) {
 	}
 }
 
+func TestTwoBuildsTakeTurns(t *testing.T) {
+	dir := loadtest(t, "compare burst --compress --servers gateway --runs 1"+small, "--gateway", gateway, "--before", gateway)
+	if cells := wantDeliveries(t, dir, 1).Rows[0].Cells; len(cells) != 2 || cells[0].Server != target.Before {
+		t.Errorf("got %+v", cells)
+	}
+}
+
 func TestOwnMixOnARunningGateway(t *testing.T) {
 	server, err := target.Launcher{GatewayBinary: gateway}.Start(t.Context(), target.Gateway, target.Needs{Tokens: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Stop()
-	token, err := server.Token("tester")
-	if err != nil {
-		t.Fatal(err)
-	}
+	token := server.Token("tester")
 	dir := loadtest(t, "run --topics 4 --rate 200 --size 300 --runs 2"+small, "--url", "ws://"+server.URL.Host+"/v1/ws", "--token", token)
 	results := wantDeliveries(t, dir, 1)
 	for _, run := range results.Rows[0].Cells[0].Runs {
@@ -171,6 +176,11 @@ func TestMistakesAreExplained(t *testing.T) {
 		"run --publishers 2":               "at most --topics (1)",
 		"run rooms --sockets 10":           "every topic needs a reader",
 		"run --reconnect":                  "needs --policy latest",
+		"run --views boxes":                "needs --policy latest, --keys",
+		"run pan --views squares":          "--pan needs --views boxes",
+		"run fleet --size 128":             "--size of at least 260",
+		"run sse --compress":               "without --compress",
+		"run replay --presence":            "choose one of",
 		"run tls --url http://127.0.0.1:0": "use an https URL",
 		"compare --servers redis":          "must be one of",
 		"chaos --sockets 10":               "at least 60",

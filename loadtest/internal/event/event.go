@@ -8,6 +8,10 @@
 // T is the topic's index, S the time at which the event was meant to be sent,
 // and N its number within the topic, all with the letters a to p as hexadecimal
 // digits. No server's envelope holds a tilde, so each one starts an event.
+//
+// A record has further members, which follow from its number:
+//
+//	{"v":"~TTTTTSSSSSSSSSSNNNNNNNN","lat":47.38,"lon":8.54,"pad":"xxxxxxxx"}
 package event
 
 import (
@@ -16,6 +20,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/spillway-gateway/spillway/loadtest/internal/memo"
 )
 
 const (
@@ -35,6 +41,12 @@ const (
 	MaxTopics = 1 << (4 * topicDigits)
 )
 
+// Remembering pays for a message of several events that fits the CPU's cache.
+const (
+	fewestRemembered  = 8 // events
+	largestRemembered = 256 << 10
+)
+
 // A Run is consecutive events of one topic that were sent at the same time.
 type Run struct {
 	Topic int
@@ -48,16 +60,24 @@ func (r Run) End() uint32 { return r.First + r.Count }
 
 // A Format writes and reads events of one size.
 type Format struct {
-	tail  []byte     // the padding and the closing
-	memos *sync.Pool // of *memo, so that each core has its own
+	tail    []byte // the padding and the closing
+	members Members
+	memo    *memo.Memo[scanned]
+}
+
+// Members appends the members of the record that has the given number, without braces.
+type Members func(dst []byte, number uint32) []byte
+
+type scanned struct {
+	runs []Run
+	done int
+	err  error
 }
 
 // NewFormat returns the format of data that is size bytes long, at least MinSize.
-func NewFormat(size int) Format {
-	return Format{
-		tail:  append(bytes.Repeat([]byte{'x'}, size-MinSize), closing...),
-		memos: &sync.Pool{New: func() any { return new(memo) }},
-	}
+// members may be nil. Otherwise size must also hold the longest record.
+func NewFormat(size int, members Members) Format {
+	return Format{tail: append(bytes.Repeat([]byte{'x'}, size-MinSize), closing...), members: members, memo: new(memo.Memo[scanned])}
 }
 
 // Size returns the size of an event's data.
@@ -69,23 +89,49 @@ func (f Format) Append(dst []byte, run Run, number uint32) []byte {
 	dst = appendDigits(dst, uint64(run.Topic), topicDigits)
 	dst = appendDigits(dst, uint64(run.Sent.Microseconds()), sentDigits)
 	dst = appendDigits(dst, uint64(number), numberDigits)
-	return append(dst, f.tail...)
+	return f.appendTail(dst, number)
 }
 
-// Scan adds the events in message to runs, and checks every byte of their
-// padding. It also returns how much of message it is done with, which is less
+// appendTail appends all that follows an event's header.
+func (f Format) appendTail(dst []byte, number uint32) []byte {
+	start := len(dst)
+	if f.members != nil {
+		dst = append(f.members(append(dst, `",`...), number), `,"pad":"`...)
+	}
+	return append(dst, f.tail[len(dst)-start:]...)
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// isTail reports whether data is what follows the header of the event with that number.
+func (f Format) isTail(data []byte, number uint32) bool {
+	if f.members == nil {
+		return bytes.Equal(data, f.tail)
+	}
+	want, _ := scratch.Get().(*[]byte)
+	defer scratch.Put(want)
+	*want = f.appendTail((*want)[:0], number)
+	return bytes.Equal(data, *want)
+}
+
+// Scan adds the events in message to runs, and checks every byte that follows their
+// headers. It also returns how much of message it is done with, which is less
 // than all only where the last event is cut short.
 func (f Format) Scan(runs []Run, message []byte) ([]Run, int, error) {
 	if len(message) < fewestRemembered*f.Size() || len(message) > largestRemembered {
 		return f.scan(runs, message)
 	}
-	m, _ := f.memos.Get().(*memo)
-	defer f.memos.Put(m)
-	known := m.recall(f, message)
-	for _, run := range known.runs {
-		runs = extend(runs, run)
-	}
-	return runs, known.done, known.err
+	var done int
+	var err error
+	f.memo.Use(message,
+		func(s *scanned) { s.runs, s.done, s.err = f.scan(s.runs[:0], message) },
+		func(s *scanned) {
+			for _, run := range s.runs {
+				runs = extend(runs, run)
+			}
+			done, err = s.done, s.err
+		})
+	return runs, done, err
 }
 
 func (f Format) scan(runs []Run, message []byte) ([]Run, int, error) {
@@ -103,10 +149,10 @@ func (f Format) scan(runs []Run, message []byte) ([]Run, int, error) {
 		}
 		data := message[done : done+size]
 		done += size
-		if !bytes.Equal(data[headerSize:], f.tail) {
+		header, number := [numberAt]byte(data), eightDigits(data[numberAt:])
+		if !f.isTail(data[headerSize:], number) {
 			return runs, done, fmt.Errorf("an event was altered: %.80q", data)
 		}
-		header, number := [numberAt]byte(data), eightDigits(data[numberAt:])
 		if header == previous && number == run.End() {
 			run.Count++
 			continue

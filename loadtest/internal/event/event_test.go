@@ -24,7 +24,7 @@ func envelope(format Format, runs ...Run) []byte {
 
 func TestDataIsJSONOfTheChosenSize(t *testing.T) {
 	for _, size := range []int{32, 33, 128, 64 << 10} {
-		data := NewFormat(size).Append(nil, Run{Topic: MaxTopics - 1, Sent: 100 * time.Hour}, 1<<32-1)
+		data := NewFormat(size, nil).Append(nil, Run{Topic: MaxTopics - 1, Sent: 100 * time.Hour}, 1<<32-1)
 		if len(data) != size || !json.Valid(data) {
 			t.Errorf("size %d: got %d bytes, %.60s", size, len(data), data)
 		}
@@ -34,7 +34,7 @@ func TestDataIsJSONOfTheChosenSize(t *testing.T) {
 func TestScanFindsWhatWasWrittenWhereverItIsCut(t *testing.T) {
 	chance := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		format := NewFormat(MinSize + chance.IntN(100))
+		format := NewFormat(MinSize+chance.IntN(100), nil)
 		want := make([]Run, 1+chance.IntN(5))
 		for i := range want {
 			want[i] = Run{
@@ -54,7 +54,7 @@ func TestScanFindsWhatWasWrittenWhereverItIsCut(t *testing.T) {
 }
 
 func TestScanNeverJoinsAcrossAHoleOrARepeat(t *testing.T) {
-	format := NewFormat(128)
+	format := NewFormat(128, nil)
 	want := []Run{{First: 0, Count: 3}, {First: 4, Count: 2}, {First: 5, Count: 1}}
 	if got, _, err := format.Scan(nil, envelope(format, want...)); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %v, %v; want %v", got, err, want)
@@ -62,7 +62,7 @@ func TestScanNeverJoinsAcrossAHoleOrARepeat(t *testing.T) {
 }
 
 func TestScanNoticesAlteredData(t *testing.T) {
-	format := NewFormat(128)
+	format := NewFormat(128, nil)
 	for _, replacement := range []string{"xyx", "xx", "xxxx"} {
 		message := bytes.Replace(envelope(format, Run{Count: 2}), []byte("xxx"), []byte(replacement), 1)
 		if _, _, err := format.Scan(nil, message); err == nil {
@@ -71,8 +71,20 @@ func TestScanNoticesAlteredData(t *testing.T) {
 	}
 }
 
+func TestScanChecksARecordAgainstItsNumber(t *testing.T) {
+	format := NewFormat(64, func(dst []byte, number uint32) []byte { return fmt.Appendf(dst, `"twice":%d`, 2*number) })
+	want := []Run{{First: 3, Count: 4}}
+	message := envelope(format, want...)
+	if got, _, err := format.Scan(nil, message); err != nil || !slices.Equal(got, want) || !json.Valid(message) {
+		t.Fatalf("got %v, %v from %s", got, err, message)
+	}
+	if _, _, err := format.Scan(nil, bytes.Replace(message, []byte(`"twice":8`), []byte(`"twice":6`), 1)); err == nil {
+		t.Fatal("another event's record went unnoticed")
+	}
+}
+
 func TestScanIsNotFooledByAMessageItHasSeen(t *testing.T) {
-	format := NewFormat(128)
+	format := NewFormat(128, nil)
 	want := []Run{{First: 5, Count: 50}}
 	message := envelope(format, want...)
 	for range 3 {
@@ -87,7 +99,7 @@ func TestScanIsNotFooledByAMessageItHasSeen(t *testing.T) {
 }
 
 func FuzzScan(f *testing.F) {
-	format := NewFormat(40)
+	format := NewFormat(40, nil)
 	f.Add(envelope(format, Run{Topic: 3, First: 7, Count: 2}))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		runs, done, _ := format.Scan(nil, message)
@@ -105,7 +117,7 @@ func BenchmarkScan(b *testing.B) {
 	for _, size := range []int{32, 128, 1024} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			const events = 400
-			format := NewFormat(size)
+			format := NewFormat(size, nil)
 			message := envelope(format, Run{Count: events})
 			var runs []Run
 			for b.Loop() {

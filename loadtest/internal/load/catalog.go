@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/loadtest/internal/scene"
+	"github.com/spillway-gateway/spillway/loadtest/internal/target"
 )
 
 // Defaults fills in what a workload's mix leaves out.
@@ -18,7 +20,7 @@ const ackRound = 8 * time.Second
 
 var throughput = []Figure{DeliveryRate}
 
-// Headline holds the six workloads of the comparison.
+// Headline holds the workloads of the comparison.
 var Headline = withDefaults([]Workload{
 	{
 		Name: "burst", About: "1,000 sockets on one topic, 100 events a request",
@@ -35,6 +37,7 @@ var Headline = withDefaults([]Workload{
 	{
 		Name: "wide", About: "10,000 sockets, 4 events a second",
 		Mix: Mix{Sockets: 10_000, Rate: 4, Duration: ackRound}, Figures: []Figure{DeliveryCPU, SocketMemory},
+		Targets: []Target{{DeliveryCPU, 1, target.Bun}, {Figure: SocketMemory, Bound: 5 << 10}},
 	},
 	{
 		Name: "rooms", About: "5,000 sockets on 500 topics, one event a request",
@@ -44,6 +47,19 @@ var Headline = withDefaults([]Workload{
 		Name: "slow", About: "500 keys twice a second, to a reader that takes 16 KB a second",
 		Mix:     Mix{Sockets: 20, Slow: 1, Policy: ackproto.Latest, Keys: 500, Batch: 500, Rate: 1000, Duration: 20 * time.Second},
 		Figures: []Figure{SlowAge, SlowKeys}, Once: true,
+		Targets: []Target{{Figure: SlowAge, Bound: 0.5}, {Figure: SlowKeys, Bound: 500}},
+	},
+	{
+		Name: "viewports", About: "1,000 maps that each show 1% of 50,000 moving vehicles",
+		Mix:     Mix{Views: viewsBoxes, Policy: ackproto.Latest, Keys: 50_000, Batch: 5000, Rate: 50_000},
+		Figures: []Figure{UpdateCPU, SentPerDue},
+		Targets: []Target{{UpdateCPU, 0.5, target.Bun}, {Figure: SentPerDue, Bound: 1}},
+	},
+	{
+		Name: "fleet", About: "1,000 sockets that offer compression, 400 buses a request",
+		Mix:     Mix{Buses: true, Compress: true, Size: scene.BusSize, Policy: ackproto.Latest, Keys: 4000, Batch: 400, Rate: 800, Duration: 5 * time.Second},
+		Figures: []Figure{DeliveryCPU, DeliveryBytes},
+		Targets: []Target{{DeliveryCPU, 1.0 / 3, target.BunBatched}, {DeliveryCPU, 1.0 / 3, target.BunDeflated}},
 	},
 })
 
@@ -86,12 +102,64 @@ var Features = withDefaults([]Workload{
 		Mix: Mix{Size: 64 << 10, InFlight: 8}, Figures: throughput,
 	},
 	{
+		Name: "direct", About: "5,000 sockets, each on its own topic, one event a request",
+		Mix: Mix{Sockets: 5000, Topics: 5000, InFlight: 20_000}, Figures: throughput,
+		Targets: []Target{{DeliveryRate, 1, target.Bun}},
+	},
+	{
 		Name: "multiplex", About: "one socket on 500 topics, one event a request",
 		Mix: Mix{Sockets: 1, Topics: 500, PerSocket: 500, InFlight: 4000}, Figures: throughput,
+		Targets: []Target{{DeliveryRate, 0.6, target.Bun}},
 	},
 	{
 		Name: "topics", About: "100,000 topics, 100 on each of 1,000 sockets",
 		Mix: Mix{Topics: 100_000, PerSocket: 100, InFlight: 4000}, Figures: []Figure{DeliveryRate, JoinTime, PeakMemory},
+		Targets: []Target{{DeliveryRate, 0.6, target.Bun}, {Figure: PeakMemory, Bound: 272 << 20}},
+	},
+	{
+		Name: "broadcast", About: "500 sockets, each on its own topic, and one request for all",
+		Mix: Mix{Sockets: 500, Broadcast: true}, Figures: throughput,
+		Targets: []Target{{DeliveryRate, 5, target.Centrifugo}},
+	},
+	{
+		Name: "sse", About: "burst, read as Server-Sent Events",
+		Mix: Mix{Batch: 100, SSE: true}, Figures: throughput, Baseline: "burst",
+		Targets: []Target{{DeliveryRate, 0.5, "burst"}},
+	},
+	{
+		Name: "presence", About: "2,000 users join a room at once, and each learns of all",
+		Mix: Mix{Sockets: 2000, Presence: true, Tokens: true}, Figures: []Figure{JoinRate},
+		Targets: []Target{{JoinRate, 2, target.Centrifugo}},
+	},
+	{
+		Name: "keys-100", About: "100 sockets that each watch one key",
+		Mix: watching(viewsKeys, 100, 100, 100), Figures: []Figure{UpdateCPU},
+	},
+	{
+		Name: "keys-10k", About: "10,000 sockets that each watch one key",
+		Mix: watching(viewsKeys, 10_000, 10_000, 100), Figures: []Figure{UpdateCPU}, Baseline: "keys-100",
+		Targets: []Target{{UpdateCPU, 2, "keys-100"}},
+	},
+	{
+		Name: "customers-100", About: "100 sockets that each watch one of 10 customers",
+		Mix: watching(viewsCustomers, 100, 10_000, 10), Figures: []Figure{UpdateCPU},
+	},
+	{
+		Name: "customers-10k", About: "10,000 sockets that each watch one of 1,000 customers",
+		Mix: watching(viewsCustomers, 10_000, 10_000, 10), Figures: []Figure{UpdateCPU}, Baseline: "customers-100",
+		Targets: []Target{{UpdateCPU, 2, "customers-100"}},
+	},
+	{
+		Name: "pan", About: "pans over 1,000,000 keys that each change 1,000",
+		Mix:     Mix{Sockets: 4, Pan: true, Views: viewsBoxes, Policy: ackproto.Latest, Keys: 1_000_000, Batch: 10_000},
+		Figures: []Figure{PanTime, PeakMemory},
+		Targets: []Target{{Figure: PanTime, Bound: 0.02}},
+	},
+	{
+		Name: "replay", About: "after a restart, 300 readers resume all over 150 MB",
+		Mix:     Mix{Sockets: 300, Stored: 150_000, Durable: true, Size: 1000, Batch: 750, Duration: 5 * time.Second},
+		Figures: []Figure{ServeTime, OtherLatency, PeakMemory},
+		Targets: []Target{{Figure: ServeTime, Bound: 5}, {Figure: OtherLatency, Bound: 1}},
 	},
 	{
 		Name: "tls", About: "burst over TLS",
@@ -128,6 +196,12 @@ var Features = withDefaults([]Workload{
 var Custom = Workload{
 	Name: "custom", About: "your own mix", Mix: Defaults,
 	Figures: []Figure{DeliveryRate, LatencyP99, PeakMemory},
+}
+
+// watching returns a mix that makes 100 deliveries a request and 200 requests a
+// second, however many sockets there are. So only their number tells two apart.
+func watching(views string, sockets, keys, batch int) Mix {
+	return Mix{Views: views, Policy: ackproto.Latest, Sockets: sockets, Keys: keys, Batch: batch, Rate: 200 * batch}
 }
 
 func withDefaults(workloads []Workload) []Workload {

@@ -21,6 +21,7 @@ const (
 type mark struct {
 	at                time.Duration
 	published, owed   int64
+	received          int64 // bytes, by the healthy readers
 	serverCPU, ownCPU time.Duration
 	cores             int           // of the server and the load; 0 where idle is not known
 	idle              time.Duration // on those cores
@@ -33,6 +34,11 @@ func (r *run) mark() mark {
 		m.cores, m.idle = len(cpus), idle
 	}
 	m.published, m.owed = r.published()
+	for _, reader := range r.healthy {
+		if reader.conn != nil {
+			m.received += reader.conn.Received()
+		}
+	}
 	m.at = r.now()
 	return m
 }
@@ -48,8 +54,8 @@ func (r *run) judgeSlowReaders() {
 	r.slowTally.mu.Lock()
 	defer r.slowTally.mu.Unlock()
 	fewest := uint32(math.MaxUint32)
-	for _, reader := range r.slow {
-		fewest = min(fewest, reader.positions[0].keysSeen())
+	for _, f := range r.slow {
+		fewest = min(fewest, f.positions[0].keysSeen())
 	}
 	r.result.Figures[SlowKeys] = float64(fewest)
 }
@@ -61,7 +67,16 @@ func (r *run) judgeDelivery(start, end mark, sum *tally) {
 	figures[PublishRate] = float64(r.result.Published) / elapsed.Seconds()
 	figures[LatencyP50], figures[LatencyP99], figures[LatencyMax] = sum.secondsAt(50), sum.secondsAt(99), sum.secondsAt(100)
 	r.note(r.mix.Rate > 0 && elapsed > r.mix.Duration+time.Second, NoteFellBehind)
-	r.note(sum.deliveries < end.owed-start.owed, NoteSkipped)
+	figures[DeliveryBytes] = float64(end.received-start.received) / float64(max(sum.deliveries, 1))
+	if cpu := end.serverCPU - start.serverCPU; cpu > 0 {
+		figures[UpdateCPU] = cpu.Seconds() / float64(r.result.Published)
+	}
+	due := end.owed - start.owed
+	for _, v := range r.viewers {
+		due += v.due(uint32(start.published), uint32(end.published))
+	}
+	figures[SentPerDue] = float64(sum.deliveries) / float64(max(due, 1))
+	r.note(sum.deliveries < due, NoteSkipped)
 }
 
 // judgeCost charges the CPU time between two marks to the deliveries between them.

@@ -6,29 +6,26 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/loadtest/internal/event"
+	"github.com/spillway-gateway/spillway/loadtest/internal/protocol"
 	"github.com/spillway-gateway/spillway/loadtest/internal/ws"
 )
 
-// errJoined ends the reading that join does.
-var errJoined = errors.New("every subscription is confirmed")
+// errConfirmed ends the reading that request does.
+var errConfirmed = errors.New("every request is confirmed")
 
 // A wrongError is something that the server sent and should not have, as opposed
 // to the end of a socket.
 type wrongError struct{ error }
 
-// A reader is one client, across the sockets that it opens. It checks and times
-// all it receives, and allocates nothing to do so. Its methods are for one
-// goroutine at a time, except missing.
+// A reader is one client, across the sockets that it opens. Its methods are for
+// one goroutine at a time.
 type reader struct {
 	*session
-	token      string
-	firstTopic int        // it reads len(positions) topics from here on, wrapping round
-	positions  []position // guarded by tally.mu
-	tally      *tally
-	healthy    bool          // publishers and the end of the run wait for it
-	timedFrom  time.Duration // deliveries before this are checked but not tallied
+	account  account
+	protocol protocol.Protocol
+	open     func(context.Context) (*ws.Conn, error)
+	token    string
+	tally    *tally
 	// eager makes it take events as their bytes are read, so a reader that
 	// needs seconds for one message is not charged for the server's framing.
 	eager bool
@@ -37,9 +34,25 @@ type reader struct {
 	release     func() bool // stops the session's end from resetting conn
 	epoch       string
 	unconfirmed int
-	joining     bool
-	runs        []event.Run // found in the current read
-	scanned     int         // bytes already taken from the message that is arriving
+	requesting  bool
+	taken       int // bytes of the message that is arriving
+}
+
+// An account is what a reader asks for, and the judge of all that it receives.
+// It is a follower, a viewer or a member.
+type account interface {
+	// subscribe adds the requests for a new socket, and returns how many the server will confirm.
+	subscribe(out *ws.Frames) int
+	// take checks the events in a message or the start of one, and returns how
+	// many bytes it is done with.
+	take(message []byte) (int, error)
+	// settle tallies what has been taken, at the end of a read.
+	settle() error
+	// forget drops every key's value, ahead of a snapshot that must restore them.
+	forget()
+	// missing counts what the reader lacks. Any goroutine may ask, once
+	// publishers have stopped.
+	missing() int64
 }
 
 // connect opens a socket, and returns once every subscription is live. A reader
@@ -49,30 +62,36 @@ func (r *reader) connect(ctx context.Context) error {
 		return err
 	}
 	var out ws.Frames
-	r.server.Protocol.Greet(&out, r.token)
-	r.forget()
-	for i := range r.positions {
-		var since *ackproto.Position
-		if p := r.positions[i]; p.keys == 0 && r.epoch != "" {
-			since = &ackproto.Position{Epoch: r.epoch, Seq: uint64(p.next)}
-		}
-		r.server.Protocol.Subscribe(&out, i, r.topics[(r.firstTopic+i)%len(r.topics)].name, since)
+	r.protocol.Greet(&out, r.token)
+	r.account.forget()
+	r.taken = 0
+	subscriptions := r.account.subscribe(&out)
+	if subscriptions == 0 {
+		return r.conn.Send(&out)
 	}
-	if err := r.conn.Send(&out); err != nil || len(r.positions) == 0 {
-		return err
-	}
-	r.unconfirmed, r.joining, r.scanned = len(r.positions), true, 0
-	if err := r.listenUntil(time.Now().Add(joinTimeout)); !errors.Is(err, errJoined) {
+	if err := r.request(&out, subscriptions); err != nil {
 		return fmt.Errorf("subscribing: %w", err)
 	}
 	r.joined.Add(1)
 	return nil
 }
 
+// request sends out, and reads until the server has confirmed that many requests.
+func (r *reader) request(out *ws.Frames, count int) error {
+	if err := r.conn.Send(out); err != nil {
+		return err
+	}
+	r.unconfirmed, r.requesting = count, true
+	if err := r.listenUntil(time.Now().Add(joinTimeout)); !errors.Is(err, errConfirmed) {
+		return err
+	}
+	return nil
+}
+
 func (r *reader) dial(ctx context.Context) error {
 	dialing, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	conn, err := ws.Dial(dialing, r.server.At(r.server.Protocol.Path()), r.server.TLS)
+	conn, err := r.open(dialing)
 	if err != nil {
 		return err
 	}
@@ -116,11 +135,11 @@ func (r *reader) trickle(ctx context.Context, rate int) error {
 
 // Message implements ws.Receiver.
 func (r *reader) Message(payload []byte) error {
-	meaning, err := r.server.Protocol.Inspect(payload, &r.conn.Replies)
+	meaning, err := r.protocol.Inspect(payload, &r.conn.Replies)
 	if err == nil && meaning.Events {
-		err = r.scan(payload)
+		_, err = r.account.take(payload[r.taken:])
 	}
-	r.scanned = 0
+	r.taken = 0
 	r.unconfirmed -= meaning.Confirmed
 	if start := meaning.Start; start != nil {
 		if r.epoch = start.Epoch; start.Policy != r.policy {
@@ -128,8 +147,8 @@ func (r *reader) Message(payload []byte) error {
 		}
 	}
 	if err == nil && meaning.Reset {
-		err = r.settle()
-		r.forget()
+		err = r.account.settle()
+		r.account.forget()
 	}
 	if err != nil {
 		return wrongError{err}
@@ -140,76 +159,17 @@ func (r *reader) Message(payload []byte) error {
 // EndOfRead implements ws.Receiver.
 func (r *reader) EndOfRead(partial []byte) error {
 	var err error
-	if r.eager && len(partial) > r.scanned {
-		err = r.scan(partial)
+	if r.eager && len(partial) > r.taken {
+		var done int
+		done, err = r.account.take(partial[r.taken:])
+		r.taken += done
 	}
-	if err = errors.Join(err, r.settle()); err != nil {
+	if err = errors.Join(err, r.account.settle()); err != nil {
 		return wrongError{err}
 	}
-	if r.joining && r.unconfirmed <= 0 {
-		r.joining = false
-		return errJoined
+	if r.requesting && r.unconfirmed <= 0 {
+		r.requesting = false
+		return errConfirmed
 	}
 	return nil
-}
-
-func (r *reader) scan(payload []byte) error {
-	runs, done, err := r.format.Scan(r.runs, payload[r.scanned:])
-	r.runs, r.scanned = runs, r.scanned+done
-	return err
-}
-
-// settle checks and tallies the runs that have been found.
-func (r *reader) settle() error {
-	runs := r.runs
-	if len(runs) == 0 {
-		return nil
-	}
-	r.runs = runs[:0]
-	moved, err := r.advance(runs, r.now())
-	if r.healthy {
-		r.credit.repay(moved)
-	}
-	return err
-}
-
-func (r *reader) advance(runs []event.Run, now time.Duration) (moved int64, err error) {
-	r.tally.mu.Lock()
-	defer r.tally.mu.Unlock()
-	for _, run := range runs {
-		index := run.Topic - r.firstTopic
-		if index < 0 {
-			index += len(r.topics)
-		}
-		if index >= len(r.positions) {
-			return moved, fmt.Errorf("received an event of topic %d without subscribing to it", run.Topic)
-		}
-		step, err := r.positions[index].advance(run)
-		if err != nil {
-			return moved, err
-		}
-		moved += int64(step)
-		if now >= r.timedFrom {
-			r.tally.recordLocked(run.Count, run.Sent, now)
-		}
-	}
-	return moved, nil
-}
-
-func (r *reader) forget() {
-	r.tally.mu.Lock()
-	defer r.tally.mu.Unlock()
-	for i := range r.positions {
-		r.positions[i].forget()
-	}
-}
-
-// missing counts what the reader lacks. Publishers must have stopped.
-func (r *reader) missing() (count int64) {
-	r.tally.mu.Lock()
-	defer r.tally.mu.Unlock()
-	for i := range r.positions {
-		count += int64(r.positions[i].missing(r.topics[(r.firstTopic+i)%len(r.topics)].published))
-	}
-	return count
 }

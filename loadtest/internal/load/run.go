@@ -27,9 +27,12 @@ type run struct {
 	observer Observer
 	result   Result
 
-	slow, stuck []*reader
-	slowTally   *tally
-	slowCut     atomic.Bool
+	slow      []*follower
+	unhealthy []*reader // the slow and the stuck
+	aliases   []string  // under a broadcast, each reader's topic
+	viewers   []*viewer
+	slowTally *tally
+	slowCut   atomic.Bool
 
 	listening sync.WaitGroup // the healthy readers
 	hangingUp atomic.Bool    // the end of their sockets is expected
@@ -49,22 +52,36 @@ func Run(ctx context.Context, server *target.Server, mix Mix, observer Observer)
 	return r.result
 }
 
+// A script is one kind of run. Only its stage is measured.
+type script struct {
+	prepare, stage func(context.Context) error
+	judge          func(start, end mark, sum *tally)
+}
+
+func (r *run) script() script {
+	switch {
+	case r.mix.Reconnect:
+		return script{r.prepareDelivery, r.reconnect, r.judgeCost}
+	case r.mix.Pan:
+		return script{r.preparePans, r.pan, r.judgeCost}
+	case r.mix.Presence:
+		return script{r.prepareRooms, r.joinRooms, r.judgeCost}
+	case r.mix.Stored > 0:
+		replay := &replay{run: r}
+		return script{replay.prepare, replay.resume, r.judgeCost}
+	}
+	return script{r.prepareDelivery, r.deliver, r.judgeDelivery}
+}
+
 func (r *run) perform(ctx context.Context) error {
-	if err := r.cast(); err != nil {
+	for i := range r.mix.Topics {
+		r.topics = append(r.topics, topic{name: r.server.Prefix + strconv.Itoa(i)})
+	}
+	idle, script := target.UsageOf(r.server.PID), r.script()
+	if err := script.prepare(ctx); err != nil {
 		return err
 	}
-	idle := target.UsageOf(r.server.PID)
-	if err := r.connect(ctx); err != nil {
-		return err
-	}
-	// A slow reader would carry a warm-up's backlog into the measurement.
-	if r.mix.Slow == 0 || r.mix.Reconnect {
-		r.enter("warming up")
-		if err := r.publishAndDrain(ctx, min(warmUp, r.mix.Duration)); err != nil {
-			return err
-		}
-	}
-	if err := r.measure(ctx); err != nil {
+	if err := r.measure(ctx, script); err != nil {
 		return err
 	}
 	if used := target.UsageOf(r.server.PID); used.Resident > 0 {
@@ -74,40 +91,71 @@ func (r *run) perform(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// cast makes the topics, the readers and the credit.
-func (r *run) cast() error {
-	mix := r.mix
-	for i := range mix.Topics {
-		r.topics = append(r.topics, topic{name: r.server.Prefix + strconv.Itoa(i)})
+func (r *run) prepareDelivery(ctx context.Context) error {
+	if r.scene != nil {
+		r.castViewers()
+	} else {
+		r.castFollowers()
 	}
+	if err := r.joinHealthy(ctx); err != nil {
+		return err
+	}
+	if err := r.connectAll(ctx, r.unhealthy, func(*reader) {}); err != nil {
+		return err
+	}
+	if err := r.connectPublishers(ctx, r.mix.Publishers, r.mix.Batch, r.newSender); err != nil {
+		return err
+	}
+	// A slow reader would carry a warm-up's backlog into the measurement.
+	if r.mix.Slow > 0 && !r.mix.Reconnect {
+		return nil
+	}
+	r.enter("warming up")
+	if err := r.publishFor(ctx, min(warmUp, r.mix.Duration), r.mix.Rate); err != nil {
+		return err
+	}
+	return r.drain(ctx, r.healthy, patience)
+}
+
+// castFollowers makes the readers of whole topics, and the credit.
+func (r *run) castFollowers() {
+	mix := r.mix
 	for i := range mix.Sockets + mix.Slow + mix.Stuck {
-		reader, err := r.newReader(i*mix.PerSocket, mix.PerSocket)
-		switch {
-		case err != nil:
-			return err
-		case i < mix.Sockets:
-			r.addHealthy(reader)
-		case i < mix.Sockets+mix.Slow:
-			reader.tally = r.slowTally
-			r.slow = append(r.slow, reader)
-		default:
-			r.stuck = append(r.stuck, reader)
+		f := r.newFollower(i*mix.PerSocket, mix.PerSocket)
+		if mix.SSE {
+			f.useEventStream()
+		}
+		if mix.Broadcast {
+			f.alias = partName(r.topics[0].name, i)
+			r.aliases = append(r.aliases, f.alias)
+		}
+		if i < mix.Sockets {
+			r.addHealthy(f)
+			continue
+		}
+		r.unhealthy = append(r.unhealthy, f.reader)
+		if i < mix.Sockets+mix.Slow {
+			f.tally = r.slowTally
+			r.slow = append(r.slow, f)
 		}
 	}
 	limit := int64(mix.InFlight) * int64(mix.Sockets*mix.PerSocket) / int64(mix.Topics)
 	// Topics are dealt out from the first, so none has more readers.
 	r.credit = newCredit(limit, int64(mix.Batch)*int64(r.topics[0].readers))
-	return nil
 }
 
-func (r *run) connect(ctx context.Context) error {
-	if err := r.joinHealthy(ctx); err != nil {
-		return err
+func (r *run) newSender(ctx context.Context) (sender, error) {
+	switch {
+	case r.mix.Broadcast:
+		return r.newBroadcastSender(ctx, r.aliases)
+	case r.mix.HTTP:
+		return r.newPostSender(ctx)
 	}
-	if err := r.connectAll(ctx, append(r.slow, r.stuck...), func(*reader) {}); err != nil {
-		return err
+	socket, err := r.newSocketSender(ctx)
+	if world := r.grid(); world != nil {
+		return &gridSender{sender: socket, world: world}, err
 	}
-	return r.connectPublishers(ctx, r.mix.Publishers, r.mix.Batch, r.mix.HTTP)
+	return socket, err
 }
 
 func (r *run) joinHealthy(ctx context.Context) error {
@@ -126,38 +174,27 @@ func (r *run) joinHealthy(ctx context.Context) error {
 	return err
 }
 
-func (r *run) publishAndDrain(ctx context.Context, duration time.Duration) error {
-	if err := r.publishFor(ctx, duration, r.mix.Rate); err != nil {
-		return err
-	}
-	return r.drain(ctx, r.healthy, patience)
-}
-
 // measure starts and ends with nothing undelivered, so the CPU time between its
 // marks is that of exactly the deliveries it counts.
-func (r *run) measure(ctx context.Context) error {
+func (r *run) measure(ctx context.Context, script script) error {
 	take(r.tallies...)
 	runtime.GC() // now, rather than in the middle
 	r.enter("measuring")
 	if r.observer.Measuring != nil {
 		defer r.observer.Measuring()()
 	}
-	stage, judge := r.deliver, r.judgeDelivery
-	if r.mix.Reconnect {
-		stage, judge = r.reconnect, r.judgeCost
-	}
 	start := r.mark()
-	if err := stage(ctx); err != nil {
+	if err := script.stage(ctx); err != nil {
 		return err
 	}
-	judge(start, r.mark(), take(r.tallies...))
+	script.judge(start, r.mark(), take(r.tallies...))
 	return nil
 }
 
 func (r *run) deliver(ctx context.Context) error {
-	for _, reader := range r.slow {
-		reader.timedFrom = r.now() + r.mix.Duration - ageSpan
-		r.spawn("a slow reader", func() error { return r.readSlowly(ctx, reader) })
+	for _, f := range r.slow {
+		f.timedFrom = r.now() + r.mix.Duration - ageSpan
+		r.spawn("a slow reader", func() error { return r.readSlowly(ctx, f.reader) })
 	}
 	if err := r.publishFor(ctx, r.mix.Duration, r.mix.Rate); err != nil {
 		return err
@@ -187,7 +224,7 @@ func (r *run) reconnect(ctx context.Context) error {
 		return err
 	}
 	for _, reader := range r.healthy {
-		if missing := reader.missing(); missing > 0 {
+		if missing := reader.account.missing(); missing > 0 {
 			return fmt.Errorf("a snapshot lacked %d keys", missing)
 		}
 	}

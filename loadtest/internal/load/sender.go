@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/spillway-gateway/spillway/loadtest/internal/protocol"
+	"github.com/spillway-gateway/spillway/loadtest/internal/scene"
 	"github.com/spillway-gateway/spillway/loadtest/internal/target"
 	"github.com/spillway-gateway/spillway/loadtest/internal/ws"
 )
@@ -28,9 +30,10 @@ type socketSender struct {
 	held     ws.Frames
 }
 
-func (s *session) newSocketSender(ctx context.Context, token string) (sender, error) {
+func (s *session) newSocketSender(ctx context.Context) (sender, error) {
 	// A reader without topics answers pings, and fails the run at a refusal.
-	answers := &reader{session: s, token: token, tally: s.tallies[0]}
+	answers := &reader{session: s, protocol: s.server.Protocol, open: s.openSocket, token: s.server.Token("publisher"), tally: s.tallies[0]}
+	answers.account = &follower{reader: answers}
 	if err := answers.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -51,35 +54,79 @@ func (s *socketSender) add(batch protocol.Batch) error {
 func (s *socketSender) flush() error { return s.conn.Send(&s.held) }
 func (s *socketSender) empty() bool  { return s.held.Len() == 0 }
 
+// A gridSender publishes a map's events to the topics of their cells, with one
+// request for all of a batch that lies in a cell.
+type gridSender struct {
+	sender
+	world *scene.Map
+	cells [scene.Cells][]uint32
+}
+
+func (s *gridSender) add(batch protocol.Batch) error {
+	for number := batch.First; number != batch.End(); number++ {
+		cell := s.world.Cell(number)
+		s.cells[cell] = append(s.cells[cell], number)
+	}
+	for cell, numbers := range s.cells {
+		if len(numbers) == 0 {
+			continue
+		}
+		part := batch
+		part.Name, part.Only, s.cells[cell] = partName(batch.Name, cell), numbers, numbers[:0]
+		if err := s.sender.add(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// partName names one of the server's topics that together stand for one of a run.
+func partName(topic string, part int) string { return topic + "." + strconv.Itoa(part) }
+
 // A postSender publishes over HTTP/1.1, one request at a time. It writes its own
 // requests, since http.Client costs as much for each as a server does.
 type postSender struct {
-	poster        protocol.Poster
+	appendPost    func(dst []byte, batch protocol.Batch) (body []byte, path string)
 	conn          io.Writer
 	responses     *bufio.Reader
 	root, headers string
 	body, request []byte
 }
 
-func newPostSender(ctx context.Context, server *target.Server, token string) (sender, error) {
-	poster, ok := server.Protocol.(protocol.Poster)
+func (s *session) newPostSender(ctx context.Context) (sender, error) {
+	poster, ok := s.server.Protocol.(protocol.Poster)
 	if !ok {
-		return nil, fmt.Errorf("%s cannot be published to over HTTP", server.Name)
+		return nil, fmt.Errorf("%s cannot be published to over HTTP", s.server.Name)
 	}
+	return dialPostSender(ctx, s.server, poster.AppendPost)
+}
+
+// newBroadcastSender returns a sender whose every request goes to all the topics.
+func (s *session) newBroadcastSender(ctx context.Context, topics []string) (sender, error) {
+	broadcaster, ok := s.server.Protocol.(protocol.Broadcaster)
+	if !ok {
+		return nil, fmt.Errorf("%s takes no request for many topics", s.server.Name)
+	}
+	return dialPostSender(ctx, s.server, func(dst []byte, batch protocol.Batch) ([]byte, string) {
+		return broadcaster.AppendBroadcast(dst, batch, topics)
+	})
+}
+
+func dialPostSender(ctx context.Context, server *target.Server, appendPost func([]byte, protocol.Batch) ([]byte, string)) (sender, error) {
 	conn, err := ws.DialStream(ctx, server.URL, server.TLS)
 	if err != nil {
 		return nil, err
 	}
 	headers := "Host: " + server.URL.Host + "\r\nContent-Type: application/json\r\n"
-	if token != "" {
+	if token := server.Token("publisher"); token != "" {
 		headers += "Authorization: Bearer " + token + "\r\n"
 	}
-	return &postSender{poster: poster, conn: conn, responses: bufio.NewReader(conn), root: server.URL.EscapedPath(), headers: headers}, nil
+	return &postSender{appendPost: appendPost, conn: conn, responses: bufio.NewReader(conn), root: server.URL.EscapedPath(), headers: headers}, nil
 }
 
 func (s *postSender) add(batch protocol.Batch) error {
 	var path string
-	s.body, path = s.poster.AppendPost(s.body[:0], batch)
+	s.body, path = s.appendPost(s.body[:0], batch)
 	s.request = fmt.Appendf(s.request[:0], "POST %s%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", s.root, path, s.headers, len(s.body))
 	s.request = append(s.request, s.body...)
 	if _, err := s.conn.Write(s.request); err != nil {

@@ -14,7 +14,9 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/loadtest/internal/event"
+	"github.com/spillway-gateway/spillway/loadtest/internal/scene"
 	"github.com/spillway-gateway/spillway/loadtest/internal/target"
+	"github.com/spillway-gateway/spillway/loadtest/internal/ws"
 )
 
 const (
@@ -35,12 +37,14 @@ type topic struct {
 
 // A session is the readers and publishers on one server. The first fault ends it.
 type session struct {
-	server *target.Server
-	format event.Format
-	policy ackproto.Policy // of every topic
-	keys   int             // in each topic
-	began  time.Time
-	topics []topic
+	server   *target.Server
+	format   event.Format
+	policy   ackproto.Policy // of every topic
+	compress bool            // sockets offer it
+	keys     int             // in each topic
+	scene    scene.Scene     // of every topic; nil where readers have no views
+	began    time.Time
+	topics   []topic
 
 	healthy    []*reader
 	publishers []*publisher
@@ -59,7 +63,15 @@ type session struct {
 // newSession returns a session, and a context that ends with its first fault.
 // The caller must close it.
 func newSession(ctx context.Context, server *target.Server, mix Mix) (context.Context, *session) {
-	s := &session{server: server, format: event.NewFormat(mix.Size), policy: mix.Policy, keys: mix.Keys, began: time.Now()}
+	s := &session{server: server, policy: mix.Policy, compress: mix.Compress, keys: mix.Keys, scene: mix.scene(), began: time.Now()}
+	s.credit = newCredit(0, 0)
+	var members event.Members
+	if s.scene != nil {
+		members = s.scene.AppendMembers
+	} else if mix.Buses {
+		members = scene.Buses(mix.Keys).AppendMembers
+	}
+	s.format = event.NewFormat(mix.Size, members)
 	for range runtime.GOMAXPROCS(0) {
 		s.tallies = append(s.tallies, newTally())
 	}
@@ -85,29 +97,17 @@ func (s *session) spawn(who string, work func() error) {
 	})
 }
 
-// newReader makes a client of count topics, from first on.
-func (s *session) newReader(first, count int) (*reader, error) {
+// newReader makes a client, which still needs its account.
+func (s *session) newReader() *reader {
 	s.clients++
-	token, err := s.server.Token("reader-" + strconv.Itoa(s.clients))
-	r := &reader{
-		session: s, token: token, firstTopic: first % len(s.topics),
-		positions: make([]position, count), tally: s.tallies[s.clients%len(s.tallies)],
+	return &reader{
+		session: s, protocol: s.server.Protocol, open: s.openSocket,
+		token: s.server.Token(subjectPrefix + strconv.Itoa(s.clients)), tally: s.tallies[s.clients%len(s.tallies)],
 	}
-	if s.policy == ackproto.Latest {
-		for i := range r.positions {
-			r.positions[i].keys = uint32(max(s.keys, 1))
-		}
-	}
-	return r, err
 }
 
-// addHealthy makes r a reader that is owed every event of its topics.
-func (s *session) addHealthy(r *reader) {
-	r.healthy = true
-	s.healthy = append(s.healthy, r)
-	for i := range r.positions {
-		s.topics[(r.firstTopic+i)%len(s.topics)].readers++
-	}
+func (s *session) openSocket(ctx context.Context) (*ws.Conn, error) {
+	return ws.Dial(ctx, s.server.At(s.server.Protocol.Path()), s.server.TLS, s.compress)
 }
 
 // connectAll connects the readers, and hands each to then as soon as it is live.
@@ -128,23 +128,38 @@ func (s *session) connectAll(ctx context.Context, readers []*reader, then func(*
 	return context.Cause(ctx)
 }
 
+// listen lets a healthy reader read until the session ends.
+func (s *session) listen(r *reader) {
+	s.spawn("a healthy reader", func() error { return r.listenUntil(time.Time{}) })
+}
+
 // connectPublishers deals the topics out to count publishers.
-func (s *session) connectPublishers(ctx context.Context, count, batch int, overHTTP bool) error {
-	token, err := s.server.Token("publisher")
-	for i := 0; i < count && err == nil; i++ {
-		p := &publisher{session: s, batch: batch}
+func (s *session) connectPublishers(ctx context.Context, count, batch int, connect func(context.Context) (sender, error)) error {
+	for i := range count {
+		sender, err := connect(ctx)
+		if err != nil {
+			return fmt.Errorf("connecting a publisher: %w", err)
+		}
+		p := &publisher{session: s, sender: sender, batch: batch}
 		for index := i; index < len(s.topics); index += count {
 			p.owned = append(p.owned, index)
 		}
-		if overHTTP {
-			p.sender, err = newPostSender(ctx, s.server, token)
-		} else {
-			p.sender, err = s.newSocketSender(ctx, token)
-		}
 		s.publishers = append(s.publishers, p)
 	}
+	return nil
+}
+
+// fill publishes count events to the first topic, and returns when the server has them.
+func (s *session) fill(ctx context.Context, count, batch int) error {
+	s.enter("filling the topic")
+	sender, err := s.newPostSender(ctx)
+	p := publisher{session: s, sender: sender, owned: []int{0}}
+	for ; count > 0 && err == nil; count -= p.batch {
+		p.batch = min(batch, count)
+		err = p.publish(s.now())
+	}
 	if err != nil {
-		return fmt.Errorf("connecting a publisher: %w", err)
+		return fmt.Errorf("filling the topic: %w", err)
 	}
 	return nil
 }
@@ -204,7 +219,7 @@ func (s *session) lacking(readers []*reader) (deliveries int64) {
 		return owed
 	}
 	for _, r := range readers {
-		deliveries += r.missing()
+		deliveries += r.account.missing()
 	}
 	return deliveries
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +23,7 @@ const (
 	faultHerd   = "herd"   // resets at the same instant as all others of its kind
 
 	faultyOneIn     = 5
+	viewerOneIn     = 3 // under latest
 	socketsPerTopic = 100
 	stormKeys       = 50
 
@@ -55,7 +55,7 @@ type storm struct {
 func (s *storm) run(ctx context.Context, server *target.Server, policy ackproto.Policy) (PolicyResult, error) {
 	mix := Mix{Size: Defaults.Size, Policy: policy}
 	if policy == ackproto.Latest {
-		mix.Keys = stormKeys
+		mix.Keys, mix.Views = stormKeys, viewsTraded
 	}
 	ctx, s.session = newSession(ctx, server, mix)
 	s.struck = map[string]int{}
@@ -71,15 +71,12 @@ func (s *storm) run(ctx context.Context, server *target.Server, policy ackproto.
 }
 
 func (s *storm) perform(ctx context.Context) error {
-	if err := s.cast(); err != nil {
-		return err
-	}
-	err := s.connectAll(ctx, slices.Concat(s.healthy, s.faulty), func(r *reader) {
-		if r.healthy {
-			s.spawn("a healthy reader", func() error { return r.listenUntil(time.Time{}) })
-		}
-	})
-	if err := cmp.Or(err, s.connectPublishers(ctx, 1, chaosBatch, false)); err != nil {
+	s.cast()
+	if err := cmp.Or(
+		s.connectAll(ctx, s.healthy, s.listen),
+		s.connectAll(ctx, s.faulty, func(*reader) {}),
+		s.connectPublishers(ctx, 1, chaosBatch, s.newSocketSender),
+	); err != nil {
 		return err
 	}
 	for i, r := range s.faulty {
@@ -102,26 +99,30 @@ func (s *storm) perform(ctx context.Context) error {
 	return s.drain(ctx, s.faulty, s.patience())
 }
 
-func (s *storm) cast() error {
+func (s *storm) cast() {
 	for i := range max(s.sockets/socketsPerTopic, 1) {
 		s.topics = append(s.topics, topic{name: fmt.Sprintf("%s%s.%d", s.server.Prefix, s.policy, i)})
 	}
-	s.credit = newCredit(0, 0)
 	faultyTally := newTally()
 	for i := range s.sockets {
 		// Each topic gets its share of every fault.
-		r, err := s.newReader(i/(faultyOneIn*len(faults)), 1)
-		switch {
-		case err != nil:
-			return err
-		case i%faultyOneIn == 0:
+		index, faulty := i/(faultyOneIn*len(faults)), i%faultyOneIn == 0
+		var r *reader
+		if s.scene != nil && i%viewerOneIn == 0 {
+			if r = s.newViewer(index, s.scene.Sight(i/viewerOneIn)).reader; !faulty {
+				s.healthy = append(s.healthy, r)
+			}
+		} else {
+			f := s.newFollower(index, 1)
+			if r = f.reader; !faulty {
+				s.addHealthy(f)
+			}
+		}
+		if faulty {
 			r.tally = faultyTally
 			s.faulty = append(s.faulty, r)
-		default:
-			s.addHealthy(r)
 		}
 	}
-	return nil
 }
 
 // publishRound sends each topic a batch, and waits until every healthy reader

@@ -1,13 +1,18 @@
 package protocol
 
 import (
+	"bytes"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/loadtest/internal/ws"
 )
+
+const presenceSuffix = "~presence"
 
 // Gateway is Spillway's protocol, with acks on.
 type Gateway struct{}
@@ -31,6 +36,34 @@ func (Gateway) Subscribe(out *ws.Frames, _ int, topic string, since *ackproto.Po
 	out.Text(append(message, '}'))
 }
 
+// SubscribeWithin adds a subscription with a view, which is JSON.
+func (Gateway) SubscribeWithin(out *ws.Frames, topic, view string) {
+	out.Text(appendAll(nil, `{"op":"subscribe","topic":"`, topic, `","view":`, view, `}`))
+}
+
+// SetView adds a change of view, which the gateway will confirm.
+func (Gateway) SetView(out *ws.Frames, topic, view string) {
+	out.Text(appendAll(nil, `{"op":"view","id":1,"topic":"`, topic, `","view":`, view, `}`))
+}
+
+// CutDelete slices a message of events around its first delete, and returns the
+// number in that event's key.
+func (Gateway) CutDelete(message []byte) (before []byte, key uint32, after []byte, found bool) {
+	const keyStart = `"key":"k`
+	before, after, found = bytes.Cut(message, []byte(`"delete":true`))
+	if found {
+		digits, _, _ := bytes.Cut(before[bytes.LastIndex(before, []byte(keyStart))+len(keyStart):], []byte(`"`))
+		number, err := strconv.ParseUint(string(digits), 10, 32)
+		key, found = uint32(number), err == nil
+	}
+	return before, key, after, found
+}
+
+// WatchPresence implements Host.
+func (g Gateway) WatchPresence(out *ws.Frames, topic string) {
+	g.Subscribe(out, 0, topic+presenceSuffix, nil)
+}
+
 // AppendPublish implements Protocol.
 func (g Gateway) AppendPublish(dst []byte, batch Batch) []byte {
 	dst = appendNumber(append(dst, `{"op":"publish","id":`...), batch.End())
@@ -41,6 +74,12 @@ func (g Gateway) AppendPublish(dst []byte, batch Batch) []byte {
 // AppendPost implements Poster.
 func (g Gateway) AppendPost(dst []byte, batch Batch) (body []byte, path string) {
 	return g.appendEvents(dst, batch, "\n"), "/v1/topics/" + batch.Name
+}
+
+// AppendBroadcast implements Broadcaster.
+func (g Gateway) AppendBroadcast(dst []byte, batch Batch, topics []string) (body []byte, path string) {
+	dst = append(appendNames(append(dst, `[{"topics":`...), topics), `,"events":[`...)
+	return append(g.appendEvents(dst, batch, ","), "]}]"...), "/v1/publish"
 }
 
 func (Gateway) appendEvents(dst []byte, batch Batch, separator string) []byte {
@@ -73,8 +112,11 @@ func (Gateway) inspectRare(message []byte) (Meaning, error) {
 	field := func(name string) string { return gjson.GetBytes(message, name).Str }
 	switch ackproto.Op(field("op")) {
 	case ackproto.OpSubscribed:
+		if strings.HasSuffix(field("topic"), presenceSuffix) {
+			return Meaning{}, nil
+		}
 		return Meaning{Start: &Start{Topic: field("topic"), Epoch: field("epoch"), Policy: ackproto.Policy(field("policy"))}}, nil
-	case ackproto.OpSynced:
+	case ackproto.OpSynced, "viewed":
 		return Meaning{Confirmed: 1}, nil
 	case ackproto.OpGap:
 		if reason := field("reason"); reason != ackproto.GapExpired {
@@ -85,4 +127,22 @@ func (Gateway) inspectRare(message []byte) (Meaning, error) {
 		return Meaning{}, nil
 	}
 	return Meaning{}, fmt.Errorf("the gateway sent %s", message)
+}
+
+// EventStream is the gateway's protocol for a reader of Server-Sent Events, whose
+// request is its subscription.
+type EventStream struct{ Gateway }
+
+// Greet implements Protocol.
+func (EventStream) Greet(*ws.Frames, string) {}
+
+// Subscribe implements Protocol.
+func (EventStream) Subscribe(*ws.Frames, int, string, *ackproto.Position) {}
+
+// Inspect implements Protocol. Nothing is published while readers join, so the
+// confirmation ends a message. A gap shows in the events' numbers.
+func (EventStream) Inspect(message []byte, _ *ws.Frames) (Meaning, error) {
+	const longestConfirmation = 400
+	end := message[max(len(message)-longestConfirmation, 0):]
+	return Meaning{Events: true, Confirmed: bytes.Count(end, []byte("synced\n"))}, nil
 }

@@ -104,6 +104,18 @@ func (c Centrifugo) AppendPost(dst []byte, batch Batch) (body []byte, path strin
 	return append(dst, "]}"...), "/api/batch"
 }
 
+// AppendBroadcast implements Broadcaster.
+func (Centrifugo) AppendBroadcast(dst []byte, batch Batch, topics []string) (body []byte, path string) {
+	dst = append(appendNames(append(dst, `{"channels":`...), topics), `,"data":`...)
+	return append(batch.appendData(dst, batch.First), '}'), "/api/broadcast"
+}
+
+// WatchPresence implements Host. The answer lists who is there, and the
+// subscription brings those who come later.
+func (Centrifugo) WatchPresence(out *ws.Frames, topic string) {
+	out.Text(fmt.Appendf(nil, `{"id":3,"presence":{"channel":%q}}`, topic))
+}
+
 func (Centrifugo) appendPublication(dst []byte, batch Batch, number uint32) []byte {
 	return append(batch.appendData(appendAll(dst, `{"channel":"`, batch.Name, `","data":`), number), '}')
 }
@@ -117,6 +129,9 @@ func (Centrifugo) Inspect(message []byte, replies *ws.Frames) (Meaning, error) {
 			meaning.Events = true
 		case hasPrefix(line, "{}"):
 			replies.Text([]byte("{}"))
+		case hasPrefix(line, `{"id":3,"presence":`):
+			meaning.Events = true
+			meaning.Confirmed++
 		case bytes.Contains(line, []byte(`"subscribe":`)):
 			meaning.Confirmed++
 		case bytes.Contains(line, []byte(`"error":`)):

@@ -33,11 +33,25 @@ type Poster interface {
 	AppendPost(dst []byte, batch Batch) (body []byte, path string)
 }
 
+// A Broadcaster is a protocol whose server takes one HTTP request for many topics.
+type Broadcaster interface {
+	// AppendBroadcast appends the body that publishes the batch's one event to
+	// all the topics, and returns its path.
+	AppendBroadcast(dst []byte, batch Batch, topics []string) (body []byte, path string)
+}
+
+// A Host is a protocol whose server says who is subscribed to a topic.
+type Host interface {
+	// WatchPresence adds what makes the server name, once confirmed, everybody who
+	// is subscribed to the topic or comes later. It follows that subscription.
+	WatchPresence(out *ws.Frames, topic string)
+}
+
 // A Meaning is what a reader needs to know about a message.
 type Meaning struct {
 	Events    bool // it may hold events
 	Reset     bool // a new snapshot follows
-	Confirmed int  // this many subscriptions are now live
+	Confirmed int  // this many subscriptions or views are now live
 	// Start is set where a subscription starts. Only the gateway sends it.
 	Start *Start
 }
@@ -54,6 +68,8 @@ type Batch struct {
 	Format event.Format
 	Name   string // of the topic
 	Keys   int    // an event's key is its number modulo Keys; 0 for none
+	// Only, where it is set, lists the numbers in the run that are to be published.
+	Only []uint32
 }
 
 func (b Batch) appendData(dst []byte, number uint32) []byte {
@@ -62,13 +78,33 @@ func (b Batch) appendData(dst []byte, number uint32) []byte {
 
 // appendEach appends every event with one, and the separator between them.
 func (b Batch) appendEach(dst []byte, separator string, one func(dst []byte, number uint32) []byte) []byte {
-	for number := b.First; number != b.End(); number++ {
-		if number != b.First {
+	count := b.Count
+	if b.Only != nil {
+		count = uint32(len(b.Only))
+	}
+	for i := range count {
+		if i > 0 {
 			dst = append(dst, separator...)
 		}
-		dst = one(dst, number)
+		if b.Only != nil {
+			dst = one(dst, b.Only[i])
+		} else {
+			dst = one(dst, b.First+i)
+		}
 	}
 	return dst
+}
+
+// appendNames appends the topics as a JSON array.
+func appendNames(dst []byte, topics []string) []byte {
+	for i, topic := range topics {
+		separator := `,"`
+		if i == 0 {
+			separator = `["`
+		}
+		dst = appendAll(dst, separator, topic, `"`)
+	}
+	return append(dst, ']')
 }
 
 func appendNumber(dst []byte, number uint32) []byte {

@@ -17,6 +17,8 @@ func rate(perSecond float64, notes ...string) load.Result {
 func sample() *Report {
 	burst := load.Workload{Name: "burst", About: "<a> & b", Figures: []load.Figure{load.DeliveryRate}}
 	tls := load.Workload{Name: "tls", Figures: burst.Figures, Baseline: "burst"}
+	burst.Targets = []load.Target{{Figure: load.DeliveryRate, Bound: 4, Times: "bun"}, {Figure: load.DeliveryRate, Bound: 1, Times: "nats"}}
+	tls.Targets = []load.Target{{Figure: load.DeliveryRate, Bound: 0.5, Times: "burst"}, {Figure: load.DeliveryRate, Bound: 5e6}}
 	r := new(Report)
 	for _, perSecond := range []float64{30e6, 1e6, 20e6} {
 		r.Add(burst, "gateway", rate(perSecond))
@@ -27,11 +29,14 @@ func sample() *Report {
 	return r
 }
 
-func TestTableGivesMediansRatiosAndRemarks(t *testing.T) {
+func TestTableGivesMediansRatiosTargetsAndRemarks(t *testing.T) {
 	table := strings.Join(strings.Fields(sample().Table()), " ")
 	for _, want := range []string{
 		"| burst | deliveries a second | 20M | 4M* | failed | 5× bun |",
 		"| tls | deliveries a second | 5M | | | 0.25× its burst |",
+		"| burst | deliveries a second | at least 4× bun | 5× bun | met | | tls |",
+		"| tls | deliveries a second | at least 0.5× burst | 0.25× burst | missed |",
+		"| tls | deliveries a second | at least 5M | 5M | met |",
 		"* burst on bun: " + load.NoteLoadBound,
 		"* burst on nats: FAILED: a hole",
 	} {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,13 +12,17 @@ import (
 )
 
 // Table returns the medians as Markdown that also reads well in a terminal:
-// the workloads' own figures, then what each run cost, then any remarks.
+// the workloads' own figures, their targets, what each run cost, then any remarks.
 func (r *Report) Table() string {
 	placing := "Nothing was pinned to a core."
 	if r.Pinned {
 		placing = "The server had one core and the load the rest, except where a workload takes all."
 	}
-	text := fmt.Sprintf("%s\n%s\n`%s` on %s. %s\n", markdown(r.figures()), markdown(r.costs()), r.Command, r.Machine, placing)
+	text := markdown(r.figures()) + "\n"
+	if targets := r.targets(); len(targets) > 1 {
+		text += markdown(targets) + "\n"
+	}
+	text += fmt.Sprintf("%s\n`%s` on %s. %s\n", markdown(r.costs()), r.Command, r.Machine, placing)
 	var remarks []string
 	for _, row := range r.Rows {
 		for _, cell := range row.Cells {
@@ -70,6 +75,35 @@ func (r *Report) ratios(row *Row, figure load.Figure) string {
 	}
 	beside("its "+row.Baseline, r.row(row.Baseline).cell(target.Gateway))
 	return strings.Join(ratios, ", ")
+}
+
+// targets has a line for each target whose figures were measured.
+func (r *Report) targets() [][]string {
+	lines := [][]string{{"Workload", "Figure", "Target", "Gateway", "Verdict"}}
+	for _, row := range r.Rows {
+		for _, t := range row.Targets {
+			style := styles[t.Figure]
+			show := style.unit.format
+			own, measured := row.cell(target.Gateway).value(t.Figure)
+			if t.Times != "" {
+				other, _ := cmp.Or(row.cell(t.Times), r.row(t.Times).cell(target.Gateway)).value(t.Figure)
+				own, measured = own/other, measured && other > 0
+				show = func(ratio float64) string { return round(ratio) + "× " + t.Times }
+			}
+			side, met := "at most ", own <= t.Bound
+			if style.moreIsBetter {
+				side, met = "at least ", own >= t.Bound
+			}
+			verdict := "missed"
+			if met {
+				verdict = "met"
+			}
+			if measured {
+				lines = append(lines, []string{row.Name, style.label, side + show(t.Bound), show(own), verdict})
+			}
+		}
+	}
+	return lines
 }
 
 func (r *Report) costs() [][]string {

@@ -26,15 +26,18 @@ const (
 // A Launcher starts servers on loopback.
 type Launcher struct {
 	GatewayBinary string
+	BeforeBinary  string
 	PeersDir      string // where Install has put the peers
 }
 
 // Needs is what a workload asks of a server.
 type Needs struct {
-	Rules  []Rule // for the gateway; without any it runs on its defaults
-	TLS    bool
-	Tokens bool
-	CPUs   []int // the cores it may use; nil for the caller's
+	Rules    []Rule            // for the gateway; without any it runs on its defaults
+	Limits   map[string]string // for the gateway, as its config names them
+	Presence bool              // on every topic
+	TLS      bool
+	Tokens   bool
+	CPUs     []int // the cores it may use; nil for the caller's
 }
 
 // A Rule is a topic rule in the gateway's config. Match follows the Server's Prefix.
@@ -42,6 +45,7 @@ type Rule struct {
 	Match       string          `yaml:"match"`
 	Policy      ackproto.Policy `yaml:"policy"`
 	Durable     bool            `yaml:"durable,omitempty"`
+	Presence    bool            `yaml:"presence,omitempty"`
 	Window      int             `yaml:"window,omitempty"`
 	Queue       int             `yaml:"queue,omitempty"`
 	Retain      int             `yaml:"retain,omitempty"`
@@ -91,10 +95,13 @@ func (l *launch) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.spawn(ctx, command); err != nil {
-		return err
+	l.run = func() error {
+		if err := l.spawn(ctx, command); err != nil {
+			return err
+		}
+		return l.awaitReady(ctx)
 	}
-	return l.awaitReady(ctx)
+	return l.run()
 }
 
 // A command starts a server, whose config file is its last argument.

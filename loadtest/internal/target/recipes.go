@@ -22,23 +22,26 @@ var recipes = map[string]struct {
 	command  func(*launch) (command, error)
 	tokens   bool
 }{
-	Gateway:    {protocol.Gateway{}, (*launch).gateway, true},
-	Bun:        {protocol.Bun{}, (*launch).bun, false},
-	NATS:       {protocol.NATS{}, (*launch).nats, false},
-	Centrifugo: {protocol.Centrifugo{}, (*launch).centrifugo, true},
+	Gateway:     {protocol.Gateway{}, func(l *launch) (command, error) { return l.gateway(l.GatewayBinary) }, true},
+	Before:      {protocol.Gateway{}, func(l *launch) (command, error) { return l.gateway(l.BeforeBinary) }, true},
+	Bun:         {protocol.Bun{}, bun(), false},
+	BunBatched:  {protocol.Bun{}, bun("BATCHED=1"), false},
+	BunDeflated: {protocol.Bun{}, bun("BATCHED=1", "DEFLATED=1"), false},
+	NATS:        {protocol.NATS{}, (*launch).nats, false},
+	Centrifugo:  {protocol.Centrifugo{}, (*launch).centrifugo, true},
 }
 
 // TakesTokens reports whether the named server can check a JWT on each socket.
 func TakesTokens(name string) bool { return recipes[name].tokens }
 
-// TakesPosts reports whether the named server can be published to over HTTP.
-func TakesPosts(name string) bool {
-	_, ok := recipes[name].protocol.(protocol.Poster)
+// Speaks reports whether the named server's protocol is a P, such as a protocol.Poster.
+func Speaks[P any](name string) bool {
+	_, ok := recipes[name].protocol.(P)
 	return ok
 }
 
-func (l *launch) gateway() (command, error) {
-	c := command{binary: l.GatewayBinary, args: []string{"serve", "--listen", l.URL.Host}}
+func (l *launch) gateway(binary string) (command, error) {
+	c := command{binary: binary, args: []string{"serve", "--listen", l.URL.Host}}
 	if l.needs.Tokens {
 		c.env = append(c.env, "GATEWAY_JWT_SECRET="+l.secret)
 	}
@@ -52,6 +55,9 @@ func (l *launch) gateway() (command, error) {
 		}
 		config["topics"] = rules
 	}
+	if l.needs.Limits != nil {
+		config["limits"] = l.needs.Limits
+	}
 	if len(config) == 0 {
 		return c, nil
 	}
@@ -61,13 +67,15 @@ func (l *launch) gateway() (command, error) {
 	return c, err
 }
 
-func (l *launch) bun() (command, error) {
-	return command{
-		binary:     peers[Bun].binary(l.PeersDir),
-		env:        []string{"PORT=" + l.URL.Port(), "CERT_FILE=" + l.certFile, "KEY_FILE=" + l.keyFile, "DO_NOT_TRACK=1"},
-		configName: "server.js",
-		config:     bunServer,
-	}, nil
+func bun(settings ...string) func(*launch) (command, error) {
+	return func(l *launch) (command, error) {
+		return command{
+			binary:     peers[Bun].binary(l.PeersDir),
+			env:        append([]string{"PORT=" + l.URL.Port(), "CERT_FILE=" + l.certFile, "KEY_FILE=" + l.keyFile, "DO_NOT_TRACK=1"}, settings...),
+			configName: "server.js",
+			config:     bunServer,
+		}, nil
+	}
 }
 
 func (l *launch) nats() (command, error) {
@@ -96,6 +104,10 @@ func (l *launch) centrifugo() (command, error) {
 			"CENTRIFUGO_HTTP_SERVER_TLS_ENABLED=true",
 			"CENTRIFUGO_HTTP_SERVER_TLS_CERT_PEM="+l.certFile,
 			"CENTRIFUGO_HTTP_SERVER_TLS_KEY_PEM="+l.keyFile)
+	}
+	if l.needs.Presence {
+		const channels = "CENTRIFUGO_CHANNEL_WITHOUT_NAMESPACE_"
+		env = append(env, channels+"PRESENCE=true", channels+"JOIN_LEAVE=true", channels+"FORCE_PUSH_JOIN_LEAVE=true")
 	}
 	return command{
 		binary:     peers[Centrifugo].binary(l.PeersDir),

@@ -24,14 +24,17 @@ import (
 
 // The names of the servers.
 const (
-	Gateway    = "gateway"
-	Bun        = "bun"
-	NATS       = "nats"
-	Centrifugo = "centrifugo"
+	Gateway     = "gateway"
+	Before      = "before" // another build of the gateway
+	Bun         = "bun"
+	BunBatched  = "bun-batched"  // sends each request's events as one message
+	BunDeflated = "bun-deflated" // and compresses that message
+	NATS        = "nats"
+	Centrifugo  = "centrifugo"
 )
 
 // Names lists every server, the gateway first.
-var Names = []string{Gateway, Bun, NATS, Centrifugo}
+var Names = []string{Gateway, Before, Bun, BunBatched, BunDeflated, NATS, Centrifugo}
 
 // A Server is a running server, started by a Launcher or found at a URL.
 type Server struct {
@@ -51,6 +54,7 @@ type Server struct {
 	dir     string // holds the log and the config
 	process *exec.Cmd
 	exited  chan struct{}
+	run     func() error // starts the process, and waits until it answers
 }
 
 // Usage is what the operating system has charged a process so far. It is zero
@@ -93,13 +97,14 @@ func (s *Server) At(path string) *url.URL {
 }
 
 // Token returns the subject's credential, or "" where the server needs none.
-func (s *Server) Token(subject string) (string, error) {
+func (s *Server) Token(subject string) string {
 	if s.secret == "" {
-		return s.token, nil
+		return s.token
 	}
 	all := []string{"*"}
 	claims := jwt.MapClaims{"sub": subject, "exp": time.Now().Add(24 * time.Hour).Unix(), "subscribe": all, "publish": all}
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(s.secret))
+	token, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(s.secret)) // any bytes are a key
+	return token
 }
 
 // Get requests a path on a connection that is closed with the response.
@@ -123,13 +128,23 @@ func (s *Server) Explain(err error) error {
 	return fmt.Errorf("%w; %s ended (%v) after logging:\n%s", err, s.Name, s.process.ProcessState, log[max(0, len(log)-tail):])
 }
 
+// Restart kills a server that was started, and starts it again on the same files.
+func (s *Server) Restart() error {
+	s.kill()
+	return s.run()
+}
+
 // Stop kills a server that was started, and removes its files.
 func (s *Server) Stop() {
+	s.kill()
+	if s.dir != "" {
+		_ = os.RemoveAll(s.dir)
+	}
+}
+
+func (s *Server) kill() {
 	if s.process != nil {
 		_ = s.process.Process.Kill() // fails only when it has exited
 		<-s.exited
-	}
-	if s.dir != "" {
-		_ = os.RemoveAll(s.dir)
 	}
 }

@@ -1,7 +1,8 @@
 // Package ws is a WebSocket client that costs less than the server it measures.
 // A general library spends two system calls and a copy on each message. This
 // one takes all that a socket has waiting with one call, and hands out messages
-// in place. It trusts the server to follow RFC 6455 and has no extensions.
+// in place. It trusts the server to follow RFC 6455, and its only extension is
+// permessage-deflate. It reads Server-Sent Events in the same way.
 package ws
 
 import (
@@ -16,6 +17,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,7 +32,7 @@ type Receiver interface {
 }
 
 // A Conn is a client's socket. One goroutine may read, while any may Send,
-// SetReadDeadline or Reset.
+// SetReadDeadline, Reset or ask for Received.
 type Conn struct {
 	// Replies is sent at the end of each read. It belongs to the reader.
 	Replies Frames
@@ -38,23 +40,32 @@ type Conn struct {
 	tcp    *socket
 	stream net.Conn // tcp, or TLS over it
 
+	// take gives r the whole messages at the start of data. It returns what is
+	// left, and within that the start of a message whose end has not arrived.
+	take     func(r Receiver, data []byte) (rest, partial []byte, err error)
+	received atomic.Int64
+
+	deflated  bool   // the message that is arriving is compressed
 	unread    buffer // received, and not yet a whole frame
 	fragments buffer // the earlier frames of a fragmented message
 	scratch   []byte // for ReadOnce
 }
 
-// Dial opens the socket at an http or https URL. config applies to https.
-func Dial(ctx context.Context, address *url.URL, config *tls.Config) (*Conn, error) {
-	c, err := connect(ctx, address, config)
-	if err != nil {
-		return nil, err
+// Dial opens the socket at an http or https URL. config applies to https. With
+// compress it offers permessage-deflate, and still sends its own messages plain.
+func Dial(ctx context.Context, address *url.URL, config *tls.Config, compress bool) (*Conn, error) {
+	var key [16]byte
+	_, _ = rand.Read(key[:]) // documented never to fail
+	headers := "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n" +
+		"Sec-WebSocket-Key: " + base64.StdEncoding.EncodeToString(key[:]) + "\r\n"
+	if compress {
+		headers += deflateOffer
 	}
-	defer context.AfterFunc(ctx, c.Reset)()
-	if err := c.upgrade(address); err != nil {
-		c.Reset()
-		return nil, fmt.Errorf("handshake with %s: %w", address.Host, err)
+	c, _, err := open(ctx, address, config, headers, http.StatusSwitchingProtocols)
+	if err == nil {
+		c.take = c.takeFrames
 	}
-	return c, nil
+	return c, err
 }
 
 // DialStream opens a stream to speak HTTP on, which is reset when ctx ends.
@@ -86,27 +97,37 @@ func connect(ctx context.Context, address *url.URL, config *tls.Config) (*Conn, 
 	return &Conn{tcp: tcp, stream: tcp}, nil
 }
 
-func (c *Conn) upgrade(address *url.URL) error {
-	var key [16]byte
-	_, _ = rand.Read(key[:]) // documented never to fail
-	_, err := fmt.Fprintf(c.stream, "GET %s HTTP/1.1\r\nHost: %s\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
-		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
-		address.RequestURI(), address.Host, base64.StdEncoding.EncodeToString(key[:]))
+// open sends a GET whose answer must have that status, and returns the answer's
+// transfer encodings.
+func open(ctx context.Context, address *url.URL, config *tls.Config, headers string, status int) (*Conn, []string, error) {
+	c, err := connect(ctx, address, config)
 	if err != nil {
-		return err
+		return nil, nil, err
+	}
+	defer context.AfterFunc(ctx, c.Reset)()
+	encodings, err := c.get(address, headers, status)
+	if err != nil {
+		c.Reset()
+		return nil, nil, fmt.Errorf("handshake with %s: %w", address.Host, err)
+	}
+	return c, encodings, nil
+}
+
+func (c *Conn) get(address *url.URL, headers string, status int) ([]string, error) {
+	if _, err := fmt.Fprintf(c.stream, "GET %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", address.RequestURI(), address.Host, headers); err != nil {
+		return nil, err
 	}
 	buffered := bufio.NewReaderSize(c.stream, 512)
-	response, err := http.ReadResponse(buffered, nil)
+	response, err := http.ReadResponse(buffered, nil) //nolint:bodyclose // closing would read a body that has no end
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusSwitchingProtocols {
-		return Refusal(response)
+	if response.StatusCode != status {
+		return nil, Refusal(response)
 	}
 	early, err := buffered.Peek(buffered.Buffered())
 	c.unread.add(early)
-	return err
+	return response.TransferEncoding, err
 }
 
 // Refusal describes an unwelcome response by its status and the start of its body.
@@ -149,6 +170,25 @@ func (c *Conn) Serve(r Receiver) error {
 	}
 	return c.serve(r)
 }
+
+// dispatch gives r the whole messages in c.unread, keeps the rest and replies.
+func (c *Conn) dispatch(r Receiver) error {
+	rest, partial, failure := c.take(r, c.unread.data)
+	c.received.Add(int64(len(c.unread.data) - len(rest)))
+	// Messages that came before a close frame still count.
+	if err := r.EndOfRead(partial); failure == nil {
+		failure = err
+	}
+	c.unread.keep(len(rest))
+	// A socket that cannot be written to may still hold events and a close
+	// frame, so the reads that follow are left to report its end.
+	_ = c.Send(&c.Replies)
+	return failure
+}
+
+// Received returns the bytes of all messages so far, as they were sent and with
+// their framing.
+func (c *Conn) Received() int64 { return c.received.Load() }
 
 // SetReadDeadline makes Serve return os.ErrDeadlineExceeded at that time. Nothing
 // is lost: with a new deadline, Serve carries on where it stopped.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -29,11 +30,11 @@ func (c *collector) Message(payload []byte) error {
 func (*collector) EndOfRead([]byte) error { return nil }
 
 // dial connects to a server on another library, which runs script.
-func dial(t *testing.T, secure bool, script func(context.Context, *websocket.Conn) error) *Conn {
+func dial(t *testing.T, secure bool, compression websocket.CompressionMode, script func(context.Context, *websocket.Conn) error) *Conn {
 	t.Helper()
 	finished := make(chan error, 1)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		peer, err := websocket.Accept(w, r, nil)
+		peer, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: compression})
 		if err == nil {
 			peer.SetReadLimit(-1)
 			if err = script(r.Context(), peer); err == nil {
@@ -54,7 +55,7 @@ func dial(t *testing.T, secure bool, script func(context.Context, *websocket.Con
 	if secure {
 		config.ServerName = address.Hostname()
 	}
-	conn, err := Dial(t.Context(), address, config)
+	conn, err := Dial(t.Context(), address, config, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,11 +82,14 @@ func wantUntilClose(t *testing.T, conn *Conn, want []string) {
 
 func TestMessagesOfEverySizeComeBackWhole(t *testing.T) {
 	var want []string
-	for _, size := range []int{0, 1, 125, 126, 65535, 65536, 1 << 20, 7} {
+	for _, size := range []int{0, 1, 125, 126, 65535, 65536, 1 << 20, 7, 65535} {
 		want = append(want, strings.Repeat("abcdefg", size/7+1)[:size])
 	}
-	for _, secure := range []bool{false, true} {
-		conn := dial(t, secure, func(ctx context.Context, peer *websocket.Conn) (err error) {
+	for _, test := range []struct {
+		secure      bool
+		compression websocket.CompressionMode
+	}{{}, {secure: true}, {compression: websocket.CompressionContextTakeover}} {
+		conn := dial(t, test.secure, test.compression, func(ctx context.Context, peer *websocket.Conn) (err error) {
 			received := make([][]byte, len(want))
 			for i := 0; i < len(want) && err == nil; i++ {
 				_, received[i], err = peer.Read(ctx)
@@ -103,11 +107,14 @@ func TestMessagesOfEverySizeComeBackWhole(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantUntilClose(t, conn, want)
+		if shrunk := conn.Received() < 1<<20; shrunk != (test.compression != websocket.CompressionDisabled) {
+			t.Errorf("%+v: received %d bytes", test, conn.Received())
+		}
 	}
 }
 
 func TestFragmentsAreJoinedAndPingsAnswered(t *testing.T) {
-	conn := dial(t, false, func(ctx context.Context, peer *websocket.Conn) error {
+	conn := dial(t, false, websocket.CompressionDisabled, func(ctx context.Context, peer *websocket.Conn) error {
 		peer.CloseRead(ctx)
 		w, err := peer.Writer(ctx, websocket.MessageText)
 		if err != nil {
@@ -122,7 +129,7 @@ func TestFragmentsAreJoinedAndPingsAnswered(t *testing.T) {
 }
 
 func TestServeCarriesOnAfterADeadline(t *testing.T) {
-	conn := dial(t, false, func(ctx context.Context, peer *websocket.Conn) error {
+	conn := dial(t, false, websocket.CompressionDisabled, func(ctx context.Context, peer *websocket.Conn) error {
 		return peer.Write(ctx, websocket.MessageText, bytes.Repeat([]byte("x"), 1000))
 	})
 	if err := conn.ReadOnce(new(collector), 1); err != nil {
@@ -136,13 +143,41 @@ func TestServeCarriesOnAfterADeadline(t *testing.T) {
 	wantUntilClose(t, conn, []string{strings.Repeat("x", 1000)})
 }
 
+func TestServerSentEventsArriveWholeHoweverTheyAreCut(t *testing.T) {
+	want := strings.Repeat("id: a:1\ndata: {}\n\n", 100)
+	for _, encoding := range []string{"chunked", "identity"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Transfer-Encoding", encoding)
+			for piece := range slices.Chunk([]byte(want), 31) {
+				_, _ = w.Write(piece)
+				_ = http.NewResponseController(w).Flush()
+			}
+		}))
+		t.Cleanup(server.Close)
+		address, _ := url.Parse(server.URL + "/")
+		conn, err := DialEvents(t.Context(), address, nil, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(conn.Reset)
+		var got collector
+		for err == nil {
+			err = conn.ReadOnce(&got, 7)
+		}
+		cutShort := func(message string) bool { return !strings.HasSuffix(message, "\n\n") }
+		if !errors.Is(err, io.EOF) || strings.Join(got.messages, "") != want || slices.ContainsFunc(got.messages, cutShort) {
+			t.Errorf("%s: got %v after %q", encoding, err, got.messages)
+		}
+	}
+}
+
 func TestARefusedHandshakeSaysWhy(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "too many sockets", http.StatusTooManyRequests)
 	}))
 	defer server.Close()
 	address, _ := url.Parse(server.URL + "/")
-	if _, err := Dial(t.Context(), address, nil); err == nil || !strings.Contains(err.Error(), "too many sockets") {
+	if _, err := Dial(t.Context(), address, nil, false); err == nil || !strings.Contains(err.Error(), "too many sockets") {
 		t.Fatalf("got %v", err)
 	}
 }

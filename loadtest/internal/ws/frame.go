@@ -15,8 +15,9 @@ const (
 	opPing         = 0x9
 	opPong         = 0xA
 
-	finalBit = 0x80
-	maskBit  = 0x80
+	finalBit    = 0x80
+	deflatedBit = 0x40
+	maskBit     = 0x80
 
 	length16 = 126
 	length64 = 127
@@ -87,15 +88,11 @@ func frameSize(data []byte) (header int, payload uint64) {
 	return 0, 0
 }
 
-// dispatch gives r the whole frames in c.unread, keeps the rest and replies.
-func (c *Conn) dispatch(r Receiver) error {
-	rest := c.unread.data
-	var partial []byte
-	var failure error
-	for failure == nil {
+func (c *Conn) takeFrames(r Receiver, rest []byte) (_, partial []byte, err error) {
+	for err == nil {
 		header, size := frameSize(rest)
 		if size > maxFrame {
-			return fmt.Errorf("corrupt frame header % x", rest[:header])
+			return rest, nil, fmt.Errorf("corrupt frame header % x", rest[:header])
 		}
 		if header == 0 {
 			break
@@ -107,32 +104,31 @@ func (c *Conn) dispatch(r Receiver) error {
 			}
 			break
 		}
-		failure = c.takeFrame(r, rest[0], rest[header:end])
+		err = c.takeFrame(r, rest[0], rest[header:end])
 		rest = rest[end:]
 	}
-	// Messages that came before a close frame still count.
-	if err := r.EndOfRead(partial); failure == nil {
-		failure = err
-	}
-	c.unread.keep(len(rest))
-	// A socket that cannot be written to may still hold events and a close
-	// frame, so the reads that follow are left to report its end.
-	_ = c.Send(&c.Replies)
-	return failure
+	return rest, partial, err
 }
 
 func (c *Conn) takeFrame(r Receiver, head byte, payload []byte) error {
 	switch head {
 	case finalBit | opText, finalBit | opBinary:
 		return r.Message(payload)
-	case opText, opBinary, opContinuation:
+	case finalBit | deflatedBit | opText, finalBit | deflatedBit | opBinary:
+		return inflate(r, payload)
+	case opText, opBinary, deflatedBit | opText, deflatedBit | opBinary:
+		c.deflated = head&deflatedBit != 0
+		c.fragments.add(payload)
+	case opContinuation:
 		c.fragments.add(payload)
 	case finalBit | opContinuation:
 		c.fragments.add(payload)
-		err := r.Message(c.fragments.data)
-		c.fragments.keep(0)
-		c.fragments.giveBack()
-		return err
+		defer c.fragments.giveBack()
+		defer c.fragments.keep(0)
+		if c.deflated {
+			return inflate(r, c.fragments.data)
+		}
+		return r.Message(c.fragments.data)
 	case finalBit | opPing:
 		c.Replies.add(opPong, payload)
 	case finalBit | opPong:

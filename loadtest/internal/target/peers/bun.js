@@ -2,9 +2,12 @@
 // The least that a fan-out server on Bun can be: its native topics, with no
 // acks, numbering or history. A message is "S" and a topic to subscribe, or "P"
 // and a topic followed by one event on each line to publish.
+//
+// With BATCHED, a request's events stay together as one message, as a user who
+// wants speed would write it. With DEFLATED, that message is compressed.
 import process from "node:process";
 
-const { PORT, CERT_FILE, KEY_FILE } = process.env;
+const { PORT, CERT_FILE, KEY_FILE, BATCHED, DEFLATED } = process.env;
 
 const server = Bun.serve({
   hostname: "127.0.0.1",
@@ -14,7 +17,7 @@ const server = Bun.serve({
     if (server.upgrade(request)) return undefined;
     return new Response("WebSockets only", { status: 426 });
   },
-  websocket: { message: obey },
+  websocket: { message: obey, perMessageDeflate: Boolean(DEFLATED) },
 });
 
 /**
@@ -22,12 +25,15 @@ const server = Bun.serve({
  * @param {string} command
  */
 function obey(socket, command) {
-  const lines = command.split("\n");
-  const topic = lines[0].slice(1);
   if (command.startsWith("S")) {
-    socket.subscribe(topic);
+    socket.subscribe(command.slice(1));
     socket.send("ok");
-    return;
+  } else if (BATCHED) {
+    const end = command.indexOf("\n");
+    server.publish(command.slice(1, end), command.slice(end + 1), Boolean(DEFLATED));
+  } else {
+    const lines = command.split("\n");
+    const topic = lines[0].slice(1);
+    for (let i = 1; i < lines.length; i++) server.publish(topic, lines[i]);
   }
-  for (let i = 1; i < lines.length; i++) server.publish(topic, lines[i]);
 }
