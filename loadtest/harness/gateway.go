@@ -1,6 +1,7 @@
 // Package harness runs a real gateway, on a real listener, inside a test.
 //
-// A [Gateway] takes publishes and answers questions about its metrics. A [Reader]
+// [Start] starts a gateway from a config, and [App.Start] serves an app that mounts
+// its own. A [Gateway] takes publishes and answers questions about its metrics. A [Reader]
 // or [Socket] reads and acks only when the test says so, which makes a slow reader
 // exact and repeatable. Steps are ordered by what is received and by barriers such
 // as [Gateway.AwaitMetric], never by sleeping.
@@ -51,11 +52,49 @@ type Gateway struct {
 	APIKey string
 
 	t         testing.TB
-	config    Config
-	settings  config.File
-	server    *server.Server
+	host      host
+	patience  time.Duration
+	header    http.Header // of every request
 	transport *http.Transport
-	log       syncedBuffer
+}
+
+// A host serves a gateway: one of the harness's own, or an app's.
+type host interface{ stop(context.Context) }
+
+type ownGateway struct {
+	settings config.File
+	server   *server.Server
+	log      syncedBuffer
+}
+
+func (o *ownGateway) start(t testing.TB) {
+	t.Helper()
+	started, err := server.Start(o.settings, server.Options{Logger: slog.New(slog.NewTextHandler(&o.log, nil))})
+	if err != nil {
+		t.Fatalf("start the gateway: %v", err)
+	}
+	o.server = started
+}
+
+func (o *ownGateway) stop(ctx context.Context) { o.server.Stop(ctx) }
+
+func newGateway(t testing.TB, host host, patience time.Duration) *Gateway {
+	g := &Gateway{
+		t: t, host: host, patience: cmp.Or(patience, 30*time.Second),
+		header: http.Header{}, transport: &http.Transport{MaxIdleConnsPerHost: 16},
+	}
+	t.Cleanup(g.Stop)
+	return g
+}
+
+// own fails the test where the gateway is an app's.
+func (g *Gateway) own(step string) *ownGateway {
+	g.t.Helper()
+	own, ok := g.host.(*ownGateway)
+	if !ok {
+		g.t.Fatalf("%s needs a gateway that the harness has started, and this one is an app's", step)
+	}
+	return own
 }
 
 // Start starts a gateway from the text of a config file, which may be empty.
@@ -76,41 +115,31 @@ func (c Config) Start(t testing.TB) *Gateway {
 	if settings.Store.URL == "" && settings.Store.DataDir == "" {
 		settings.Store.DataDir = t.TempDir()
 	}
-	c.Patience = cmp.Or(c.Patience, 30*time.Second)
 	if c.AccessControl {
 		settings.Auth.APIKey, settings.Auth.JWTSecret = rand.Text(), rand.Text()+rand.Text()
 	}
 
-	g := &Gateway{APIKey: settings.Auth.APIKey, t: t, config: c, settings: settings, transport: &http.Transport{MaxIdleConnsPerHost: 16}}
-	g.start()
-	g.URL = g.server.URL()
-	_, g.settings.Listen, _ = strings.Cut(g.URL, "://")
+	own := &ownGateway{settings: settings}
+	own.start(t)
 	t.Cleanup(func() {
-		g.Stop()
-		if log := g.Log(); t.Failed() && log != "" {
+		if log := own.log.String(); t.Failed() && log != "" {
 			t.Logf("the end of the gateway's log:\n%s", log[max(0, len(log)-4096):])
 		}
 	})
+	g := newGateway(t, own, c.Patience)
+	g.URL, g.APIKey = own.server.URL(), settings.Auth.APIKey
+	_, own.settings.Listen, _ = strings.Cut(g.URL, "://")
 	return g
-}
-
-func (g *Gateway) start() {
-	g.t.Helper()
-	started, err := server.Start(g.settings, server.Options{Logger: slog.New(slog.NewTextHandler(&g.log, nil))})
-	if err != nil {
-		g.t.Fatalf("start the gateway: %v", err)
-	}
-	g.server = started
 }
 
 // Stop stops the gateway as SIGTERM would, and waits for it. It may be called from
 // any goroutine, and more than once. A Socket that the test is not reading cannot
-// answer the close, and delays it by some seconds.
+// answer the close, and delays it by some seconds. Of an [App], it stops the listener.
 func (g *Gateway) Stop() {
 	ctx, cancel := g.patiently()
 	defer cancel()
 	g.transport.CloseIdleConnections()
-	g.server.Stop(ctx)
+	g.host.stop(ctx)
 	g.transport.CloseIdleConnections()
 }
 
@@ -118,8 +147,9 @@ func (g *Gateway) Stop() {
 // metrics and the topics in memory start afresh.
 func (g *Gateway) Restart() {
 	g.t.Helper()
+	own := g.own("Restart")
 	g.Stop()
-	g.start()
+	own.start(g.t)
 }
 
 // Client returns a Go client of the gateway. Unless options say otherwise, it
@@ -131,6 +161,7 @@ func (g *Gateway) Client(options client.Options) *client.Client {
 	if options.Token == nil {
 		options.Token = client.StaticToken(g.APIKey)
 	}
+	options.Transport = headerTransport{cmp.Or(options.Transport, http.DefaultTransport), g.header}
 	ctx, cancel := g.patiently()
 	defer cancel()
 	c, err := client.Dial(ctx, g.URL, options)
@@ -155,7 +186,7 @@ func (g *Gateway) Token(grant Grant) string {
 	token, err := auth.Token{
 		Subject: cmp.Or(grant.Subject, "tester"), ExpiresAt: time.Now().Add(cmp.Or(grant.TTL, time.Hour)),
 		Subscribe: grant.Subscribe, Publish: grant.Publish,
-	}.Sign(g.settings.Auth.JWTSecret)
+	}.Sign(g.own("Token").settings.Auth.JWTSecret)
 	if err != nil {
 		g.t.Errorf("sign a token, which needs Config.AccessControl: %v", err)
 	}
@@ -163,14 +194,14 @@ func (g *Gateway) Token(grant Grant) string {
 }
 
 // Log returns all that the gateway has logged, a line for each entry.
-func (g *Gateway) Log() string { return g.log.String() }
+func (g *Gateway) Log() string { return g.own("Log").log.String() }
 
 // Await is a barrier for what no message announces. It returns once reached
 // reports true, and asks it again and again until then.
 func (g *Gateway) Await(what string, reached func() bool) {
 	g.t.Helper()
 	if !g.poll(reached) {
-		g.t.Fatalf("waited %v for %s", g.config.Patience, what)
+		g.t.Fatalf("waited %v for %s", g.patience, what)
 	}
 }
 
@@ -189,7 +220,7 @@ func (g *Gateway) poll(reached func() bool) bool {
 
 // patiently is not tied to the test's context, which has ended when cleanups run.
 func (g *Gateway) patiently() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), g.config.Patience)
+	return context.WithTimeout(context.Background(), g.patience)
 }
 
 type syncedBuffer struct {

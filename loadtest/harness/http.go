@@ -31,7 +31,7 @@ func (g *Gateway) fetch(method, path string, body []byte) ([]byte, error) {
 	if g.APIKey != "" {
 		request.Header.Set("Authorization", "Bearer "+g.APIKey)
 	}
-	response, err := g.transport.RoundTrip(request)
+	response, err := headerTransport{g.transport, g.header}.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

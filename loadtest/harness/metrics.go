@@ -36,7 +36,7 @@ func (g *Gateway) AwaitMetric(want float64, name string, labels ...string) {
 	g.t.Helper()
 	var got float64
 	if !g.poll(func() bool { got = g.Metric(name, labels...); return got == want }) {
-		g.t.Fatalf("%s%q is %v after %v, want %v", name, labels, got, g.config.Patience, want)
+		g.t.Fatalf("%s%q is %v after %v, want %v", name, labels, got, g.patience, want)
 	}
 }
 

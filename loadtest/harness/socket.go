@@ -54,7 +54,7 @@ func (g *Gateway) Connect() *Socket {
 func (g *Gateway) ConnectWith(query, token string) *Socket {
 	g.t.Helper()
 	s := &Socket{gateway: g}
-	options := &websocket.DialOptions{HTTPHeader: http.Header{}, HTTPClient: &http.Client{Transport: &http.Transport{
+	options := &websocket.DialOptions{HTTPHeader: g.header.Clone(), HTTPClient: &http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 			s.tcp, err = new(net.Dialer).DialContext(ctx, network, address)
 			return s.tcp, err
@@ -109,13 +109,13 @@ func (s *Socket) Read() (ackproto.ServerMessage, error) {
 
 func (s *Socket) receive() (message ackproto.ServerMessage, err error) {
 	start := time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), s.gateway.config.Patience-s.waited)
+	ctx, cancel := context.WithTimeout(context.Background(), s.gateway.patience-s.waited)
 	defer cancel()
 	_, text, err := s.ws.Read(ctx)
 	if frame, closed := errors.AsType[websocket.CloseError](err); closed {
 		return message, &CloseError{int(frame.Code), frame.Reason}
 	} else if err != nil && ctx.Err() != nil {
-		return message, fmt.Errorf("no message came within %v", s.gateway.config.Patience)
+		return message, fmt.Errorf("no message came within %v", s.gateway.patience)
 	} else if err != nil {
 		return message, &CloseError{Code: int(websocket.StatusAbnormalClosure)}
 	}
