@@ -22,7 +22,12 @@ import (
 	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
-const defaultDrain = 5 * time.Second
+const (
+	defaultDrain = 5 * time.Second
+	// flushPatience is how long the program's own subscribers get at a shutdown,
+	// after the sockets have gone.
+	flushPatience = 2 * time.Second
+)
 
 var (
 	errListens  = errors.New("listen and tls are for the gateway command: a mounted gateway uses its app's server")
@@ -42,6 +47,7 @@ type Gateway struct {
 	feeds     *bridge.Bridge
 	sockets   *socket.Server
 	api       *httpapi.API
+	inboxes   inboxes
 	releases  []func()
 
 	stopping atomic.Bool
@@ -186,6 +192,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 		g.feeds.Stop()
 		g.hub.StopPublishing()
 		g.sockets.Drain(ctx, cmp.Or(g.config.Drain, defaultDrain))
+		g.inboxes.drain(ctx, flushPatience)
 		g.api.Close()
 		g.sockets.Drain(ctx, 0) // those that arrived meanwhile
 		g.release()
