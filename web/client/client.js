@@ -1,52 +1,41 @@
-import { Backoff } from "./backoff.js";
+import { Connection } from "./connection.js";
 import { SpillwayError } from "./errors.js";
-import { Link } from "./link.js";
 import { LiveMap } from "./live-map.js";
-import { Subscription } from "./subscription.js";
+import { Stream } from "./stream.js";
 
-/** @import { Reader, Stream } from "./subscription.js" */
+/** @import { Reader } from "./reader.js" */
 /** @import * as types from "./types.js" */
 
-/**
- * @typedef {object} Publish
- * @property {string} [unsent] The message, until a socket has taken it.
- * @property {(receipt: types.Receipt) => void} resolve
- * @property {(error: SpillwayError) => void} reject
- */
+const TOPIC_NAME = /^[\w.:-]{1,200}(~presence)?$/;
 
-const TOPIC_NAME = /^[\w.:-]{1,200}$/;
+/** A socket reads a topic in only one way, so this is also the most ways in which a client can. */
+const MAX_SOCKETS = 8;
 
 /** A connection to a gateway, shared by any number of subscriptions and publishes. */
 export class Client {
-  #link;
+  #api;
   #options;
-  /** @type {Map<string, Subscription>} What the application wants, by topic. */
-  #wanted = new Map();
-  /**
-   * What holds each topic on the current socket. A closed subscription stays until the gateway
-   * confirms its end, so that its last messages never reach a successor.
-   *
-   * @type {Map<string, Subscription>}
-   */
-  #holders = new Map();
-  /** @type {Map<number, Publish>} */
-  #publishes = new Map();
-  #nextId = 1;
+  #main;
+  /** @type {Set<Connection>} The main one, and those that read one of its topics in another way. */
+  #connections = new Set();
 
   /**
-   * @param {string} url
+   * @param {string} api
    * @param {types.ConnectOptions} options
    */
-  constructor(url, options) {
+  constructor(api, options) {
+    this.#api = api;
     this.#options = options;
-    this.#link = new Link(url, options, {
-      status: (status) => this.#statusChanged(status),
-      message: (message) => this.#route(message),
+    this.#main = this.#open({
+      status: (status) => {
+        if (status.state === "closed") for (const other of this.#connections) other.close(status.error);
+        queueMicrotask(() => options.onStatus?.(status));
+      },
     });
   }
 
   get status() {
-    return this.#link.status;
+    return this.#main.link.status;
   }
 
   /**
@@ -58,7 +47,21 @@ export class Client {
    * @returns {LiveMap<T>}
    */
   latest(topic, options = {}) {
-    return new LiveMap(options, (reader) => this.#subscribe(topic, reader));
+    this.#requireUsable(topic);
+    return new LiveMap(topic, options, (reader) => this.#place(reader));
+  }
+
+  /**
+   * Returns a `Map` of who is subscribed to a topic, by their tokens' `sub`.
+   *
+   * @template [Info=any]
+   * @param {string} topic
+   * @param {types.LatestOptions} [options]
+   * @returns {LiveMap<{connections: number, info?: Info}>}
+   */
+  presence(topic, options) {
+    this.#requireUsable(topic);
+    return this.latest(`${topic}~presence`, options);
   }
 
   /**
@@ -67,16 +70,33 @@ export class Client {
    * @template [T=any]
    * @param {string} topic
    * @param {types.StreamOptions<T>} options
-   * @returns {Stream}
+   * @returns {Stream<T>}
    */
   stream(topic, options) {
-    if (typeof options?.onEvent !== "function" || typeof options.onGap !== "function") {
-      throw new TypeError("stream needs onEvent, and onGap to be told when events were lost");
+    this.#requireUsable(topic);
+    return new Stream(topic, options, {
+      place: (reader) => this.#place(reader),
+      history: (range) => this.history(topic, range),
+    });
+  }
+
+  /**
+   * Fetches a topic's newest events, or those before an event, oldest first.
+   *
+   * @template [T=any]
+   * @param {string} topic
+   * @param {types.HistoryOptions} [options]
+   * @returns {Promise<types.Page<T>>}
+   */
+  async history(topic, { before, limit = 50 } = {}) {
+    this.#requireUsable(topic);
+    if (!TOPIC_NAME.test(topic)) throw badName(topic);
+    const query = before ? `before=${Number(before.seq)}&limit=${Number(limit)}` : `last=${Number(limit)}`;
+    const { epoch, seq, events, gap } = await this.#main.link.request(`topics/${topic}?${query}`);
+    if (before?.epoch && before.epoch !== epoch) {
+      throw new SpillwayError("reset", `${topic} has been made anew since that position`);
     }
-    if (options.since && options.consumer) {
-      throw new TypeError("give since or consumer, not both: the gateway keeps a consumer's position");
-    }
-    return this.#subscribe(topic, options);
+    return { events, position: { epoch, seq: events.at(-1)?.seq ?? seq }, more: !gap && events[0]?.seq > 1 };
   }
 
   /**
@@ -88,130 +108,91 @@ export class Client {
    * @param {{idempotencyKey?: string}} [options]
    * @returns {Promise<types.Receipt>}
    */
-  publish(topic, events, { idempotencyKey } = {}) {
-    return new Promise((resolve, reject) => {
-      this.#requireUsable(topic);
-      const id = this.#nextId++;
-      const message = { op: "publish", id, topic, events: [events].flat(), idempotency_key: idempotencyKey };
-      const publish = { unsent: JSON.stringify(message), resolve, reject };
-      this.#publishes.set(id, publish);
-      if (this.status.state === "open") this.#sendPublish(publish);
-    });
+  async publish(topic, events, { idempotencyKey } = {}) {
+    this.#requireUsable(topic);
+    return this.#main.publishes.add({ topic, events: [events].flat(), idempotency_key: idempotencyKey });
+  }
+
+  /**
+   * Publishes to many topics in one request. Each topic is all or nothing alone, and has its own
+   * result, in order: a receipt or an `error`.
+   *
+   * @param {types.Publication | types.Publication[]} publications
+   * @returns {Promise<types.PublishResult[]>}
+   */
+  async publishMany(publications) {
+    this.#requireOpen();
+    const body = [publications].flat().map(({ events, idempotencyKey, ...topics }) => ({
+      ...topics,
+      events: [events].flat(),
+      idempotency_key: idempotencyKey,
+    }));
+    /** @type {{results: types.PublishResult[]}} */
+    const { results } = await this.#main.link.request("publish", JSON.stringify(body));
+    return results.map(({ topic, error }, i) =>
+      error ? { topic, error: new SpillwayError(error.code, error.message) } : results[i],
+    );
+  }
+
+  /**
+   * Asks `token` for a new token now, and resolves once it is in use. Without a token, the socket
+   * is opened anew, so that the gateway sees the page's current cookies.
+   */
+  async refreshToken() {
+    this.#requireOpen();
+    await Promise.all([...this.#connections].map(({ link }) => link.refresh()));
   }
 
   /** Ends every subscription, acking what it has processed, and closes the socket for good. */
   close() {
-    for (const subscription of this.#wanted.values()) subscription.close();
-    this.#link.close();
+    this.#main.close();
   }
 
   /** @param {string} topic */
   #requireUsable(topic) {
     if (typeof topic !== "string" || !topic) throw new TypeError("the topic must be a name");
+    this.#requireOpen();
+  }
+
+  #requireOpen() {
     if (this.status.state === "closed") {
       throw this.status.error ?? new SpillwayError("client_closed", "this connection has been closed");
     }
   }
 
+  /** @param {import("./connection.js").Listener} listener */
+  #open(listener) {
+    const connection = new Connection(this.#api, this.#options, listener);
+    this.#connections.add(connection);
+    return connection;
+  }
+
   /**
-   * @param {string} topic
+   * Gives a reader a subscription: one that it can share, or else a new one on the first socket
+   * that does not read its topic yet.
+   *
    * @param {Reader} reader
    */
-  #subscribe(topic, reader) {
-    this.#requireUsable(topic);
-    if (this.#wanted.has(topic)) {
-      throw new SpillwayError("already_subscribed", `this connection already reads ${topic}`);
-    }
-    const subscription = new Subscription(topic, reader, new Backoff(this.#options), {
-      send: (message) => this.#link.send(JSON.stringify(message)),
-      claim: () => this.#claim(topic),
-      forget: () => this.#wanted.delete(topic),
-    });
-    this.#wanted.set(topic, subscription);
+  #place(reader) {
+    const { topic } = reader;
     // The gateway cannot repeat every bad name, and a refusal without its topic would reach nobody.
-    if (TOPIC_NAME.test(topic)) this.#claim(topic);
-    else subscription.end(badName(topic));
-    return subscription;
-  }
-
-  /**
-   * Subscribes to the topic if it is wanted, free and its reader is ready.
-   *
-   * @param {string} topic
-   */
-  #claim(topic) {
-    const subscription = this.#wanted.get(topic);
-    if (this.status.state !== "open" || this.#holders.has(topic) || !subscription?.ready) return;
-    this.#holders.set(topic, subscription);
-    subscription.attach();
-  }
-
-  /** @param {Publish} publish */
-  #sendPublish(publish) {
-    if (publish.unsent) this.#link.send(publish.unsent);
-    publish.unsent = undefined;
-  }
-
-  /** @param {types.ConnectionStatus} status */
-  #statusChanged(status) {
-    if (status.state === "open") {
-      for (const topic of this.#wanted.keys()) this.#claim(topic);
-      for (const publish of this.#publishes.values()) this.#sendPublish(publish);
-    } else if (status.state === "closed" || status.retryAt) {
-      this.#socketEnded(status);
+    if (!TOPIC_NAME.test(topic)) return reader.end(badName(topic));
+    const connections = [...this.#connections];
+    if (connections.some((connection) => connection.subscriptionTo(topic)?.share(reader))) return;
+    const free = connections.find((connection) => !connection.subscriptionTo(topic));
+    if (!free && connections.length === MAX_SOCKETS) {
+      const message = `this client already reads ${topic} in ${MAX_SOCKETS} different ways: share a view`;
+      return reader.end(new SpillwayError("already_subscribed", message));
     }
-    queueMicrotask(() => this.#options.onStatus?.(status));
+    (free ?? this.#openExtra()).subscribe(reader);
   }
 
-  /** @param {types.ConnectionStatus} status */
-  #socketEnded({ state, error }) {
-    for (const { unsent, reject } of this.#publishes.values()) {
-      const [code, outcome] = unsent ? ["not_connected", "not sent"] : ["unavailable", "outcome unknown"];
-      reject(new SpillwayError(code, `${outcome}: ${error?.message ?? "closed"}`, { cause: error }));
-    }
-    this.#publishes.clear();
-    this.#holders.clear();
-    for (const subscription of this.#wanted.values()) {
-      if (state === "closed") subscription.end(error);
-      else subscription.detach();
-    }
-  }
-
-  /** @param {types.Message} message */
-  #route(message) {
-    if (message.op === "published") {
-      const { id, epoch, first, last, duplicate } = message;
-      this.#takePublish(id)?.resolve({ epoch, first, last, ...(duplicate && { duplicate }) });
-    } else if (message.op === "error") {
-      const error = new SpillwayError(message.code, message.message);
-      if (message.id) this.#takePublish(message.id)?.reject(error);
-      else if (message.topic) this.#release(message.topic, error);
-    } else if (message.op === "unsubscribed") {
-      const { topic, reason } = message;
-      // This may answer a predecessor, which the gateway had already ended for a reason of its own.
-      if (reason === "requested" && this.#holders.get(topic)?.status.state !== "closed") return;
-      this.#release(topic, new SpillwayError(reason, `the gateway ended ${topic}: ${reason}`));
-    } else if ("topic" in message) {
-      this.#holders.get(message.topic)?.receive(message);
-    }
-  }
-
-  /** @param {number} id */
-  #takePublish(id) {
-    const publish = this.#publishes.get(id);
-    this.#publishes.delete(id);
-    return publish;
-  }
-
-  /**
-   * @param {string} topic
-   * @param {SpillwayError} error
-   */
-  #release(topic, error) {
-    const holder = this.#holders.get(topic);
-    this.#holders.delete(topic);
-    holder?.refused(error);
-    this.#claim(topic);
+  #openExtra() {
+    const extra = this.#open({
+      status: ({ state }) => state === "closed" && this.#connections.delete(extra),
+      idle: () => extra.close(),
+    });
+    return extra;
   }
 }
 

@@ -26,6 +26,7 @@ const CLOSE_CAUSES = {
   4401: "unauthorized",
   4402: "token_expired",
   4429: "over_limit",
+  4503: "unavailable",
 };
 
 /**

@@ -1,64 +1,79 @@
 import { Backoff } from "./backoff.js";
+import { Deadlines } from "./deadlines.js";
 import { closeError, SpillwayError } from "./errors.js";
+import { Tokens } from "./tokens.js";
+import { call, decode } from "./wire.js";
 
 /** @import { ConnectOptions, ConnectionStatus, Message } from "./types.js" */
 
 /** Causes that another attempt would only meet again. */
 const FINAL = new Set(["kicked", "protocol_error", "unauthorized", "too_big"]);
 
-/** Time to get a token, open the socket and authenticate. */
+/** Time to open the socket and authenticate. */
 const OPEN_TIMEOUT = 15_000;
 
 /** A socket that ends sooner counts as a failure, so a gateway that accepts and closes is not hammered. */
 const STABLE_AFTER = 10_000;
 
+const REQUEST_TIMEOUT = 60_000;
 const REFRESH_RETRY = 5000;
 const LONGEST_TIMER = 2 ** 31 - 1;
-
-const PROTOCOL_NUMBERS = ["id", "seq", "first", "last", "missed", "expires_at"];
 
 /** One authenticated socket at a time, replaced whenever it ends or falls silent. */
 export class Link {
   /** @type {ConnectionStatus} */
   status = { state: "connecting" };
+  /** How many errors the current socket has received. */
+  errors = 0;
+  tokens;
 
-  #url;
+  #api;
   #options;
   #listener;
   #backoff;
   #Socket;
+  /** Lets the gateway tell the next socket why the last one was closed. */
+  #name = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  #lastId = 0;
   #lifetime = new AbortController();
+  #deadlines = new Deadlines();
 
-  /** Aborted when the current attempt ends, which detaches its socket and voids its pending token. */
+  /** Aborted when the current attempt ends, which detaches its socket. */
   #attempt = new AbortController();
   /** @type {WebSocket | undefined} */
   #socket;
-  /** The one timer: the open timeout, the next check of an open link, or the next attempt. */
-  #timer = setTimeout(() => this.#connect());
+  /** @type {ReturnType<typeof setTimeout> | undefined} The open timeout, the next check or the next attempt. */
+  #timer;
   #openedAt = 0;
   #heardAt = 0;
   #refreshAt = Infinity;
-  /** @type {string | undefined} The token last sent. */
-  #offered;
-  /** @type {string | undefined} The one that `token_expired` is about, which a refresh replaces once accepted. */
-  #token;
+  /** @type {{texts: string[], count: number} | undefined} A large message that is arriving in parts. */
+  #parts;
+  /** @type {{answer: Promise<void>, settle: () => void}[]} The tokens sent and not yet accepted. */
+  #offers = [];
 
   /**
-   * @param {string} url
+   * @param {string} api
    * @param {ConnectOptions} options
    * @param {{status(status: ConnectionStatus): void, message(message: Message): void}} listener
    */
-  constructor(url, options, listener) {
-    this.#url = url;
+  constructor(api, options, listener) {
+    this.#api = api;
     this.#options = options;
     this.#listener = listener;
     this.#backoff = new Backoff(options);
+    this.tokens = new Tokens(options.token, this.#deadlines, () => this.#useToken());
     this.#Socket = /** @type {typeof WebSocket} */ (options.WebSocket ?? globalThis.WebSocket);
     if (!this.#Socket) {
-      clearTimeout(this.#timer);
       throw new TypeError('this runtime has no WebSocket: pass the class from "ws" as options.WebSocket');
     }
     if (globalThis.document) this.#followPage();
+    this.#after(0, () => this.#connect());
+  }
+
+  /** Returns an id for a message that the gateway answers. */
+  nextId() {
+    return ++this.#lastId;
   }
 
   /** @param {string} text */
@@ -66,10 +81,47 @@ export class Link {
     if (this.#socket?.readyState === this.#Socket.OPEN) this.#socket.send(text);
   }
 
+  /** Gets a new token, and waits until the open socket has taken it or has ended. */
+  async refresh() {
+    await this.tokens.fetch();
+    // Cookies travel only with a handshake.
+    if (!this.tokens.current && this.status.state === "open") {
+      this.#lost(new SpillwayError("client_closed", "the credential has changed"));
+      this.#dial();
+    }
+    await this.#offers.at(-1)?.answer;
+    if (this.status.state === "closed" && this.status.error) throw this.status.error;
+  }
+
+  /**
+   * Calls an HTTP route with the token, or else the page's cookies. A refused token is renewed once.
+   *
+   * @param {string} route
+   * @param {string} [body]
+   * @returns {Promise<any>}
+   */
+  async request(route, body) {
+    await this.tokens.ready();
+    const renew = this.tokens.renewal();
+    const send = () => {
+      const token = this.tokens.current;
+      /** @type {RequestInit} */
+      const credential = token
+        ? { headers: { Authorization: `Bearer ${token}` } }
+        : { credentials: "include" };
+      return this.#call(route, { method: body ? "POST" : "GET", body, ...credential });
+    };
+    return send().catch(async (error) => {
+      if (["unauthorized", "forbidden"].includes(error.code) && (await renew?.())) return send();
+      throw error;
+    });
+  }
+
   /** @param {SpillwayError} [error] */
   close(error) {
     if (this.status.state === "closed") return;
     this.#lifetime.abort();
+    this.#deadlines.expireAll();
     this.#hangUp();
     this.#report({ state: "closed", error });
   }
@@ -85,41 +137,43 @@ export class Link {
     }
   }
 
-  async #connect() {
+  #connect() {
+    const signal = this.#beginAttempt();
+    this.tokens.fetch().catch((error) => signal.aborted || this.#lost(error));
+  }
+
+  #beginAttempt() {
     this.#hangUp();
-    const { signal } = (this.#attempt = new AbortController());
-    const { error, retryAt } = this.status;
+    this.#attempt = new AbortController();
+    if (this.status.retryAt) this.#report({ state: "reconnecting", error: this.status.error });
+    return this.#attempt.signal;
+  }
+
+  /** Each token is used as soon as it comes, whoever asked for it. */
+  #useToken() {
+    if (this.status.state === "closed") return;
+    if (!this.#socket) this.#dial();
+    else if (this.#socket.readyState === this.#Socket.OPEN) this.#offerToken();
+  }
+
+  #dial() {
+    const signal = this.#beginAttempt();
     this.#after(OPEN_TIMEOUT, () => this.#lost(new SpillwayError("timeout", "connecting took too long")));
-    if (retryAt) this.#report({ state: "reconnecting", error });
+    let socket;
     try {
-      const token = await this.#supplyToken();
-      if (signal.aborted) return;
-      if (error?.code === "token_expired" && token === this.#token) return this.close(error);
-      this.#dial(token, signal);
+      socket = new this.#Socket(`${this.#api.replace("http", "ws")}ws?client=${this.#name}&parts=true`);
     } catch (cause) {
-      if (!signal.aborted) this.#lost(new SpillwayError("connect_failed", String(cause), { cause }));
+      return this.#lost(new SpillwayError("connect_failed", String(cause), { cause }));
     }
-  }
-
-  async #supplyToken() {
-    const { token } = this.#options;
-    const supplied = await (typeof token === "function" ? token() : token);
-    if (supplied && typeof supplied !== "string") throw new TypeError("the token must be a string");
-    return supplied;
-  }
-
-  /**
-   * @param {string | undefined} token
-   * @param {AbortSignal} signal
-   */
-  #dial(token, signal) {
-    const socket = (this.#socket = new this.#Socket(this.#url));
-    socket.onopen = () => (token ? this.#authenticate((this.#token = token)) : this.#opened());
+    this.#socket = socket;
+    socket.onopen = () => (this.tokens.current ? this.#offerToken() : this.#opened());
     socket.onmessage = (event) => this.#receive(event.data);
     socket.onclose = (event) => this.#lost(closeError(event));
     // Node's own class sends no close after a failed handshake. This stays set, or `ws` would throw.
     socket.onerror = () => {
-      if (!signal.aborted && this.status.state !== "open") this.#lost(closeError({ code: 1006, reason: "" }));
+      if (signal.aborted || this.status.state === "open") return;
+      this.#lost(closeError({ code: 1006, reason: "" }));
+      if (globalThis.location) this.#askWhy();
     };
     signal.addEventListener("abort", () => {
       socket.onopen = socket.onmessage = socket.onclose = null;
@@ -127,9 +181,31 @@ export class Link {
     });
   }
 
-  /** @param {string} token */
-  #authenticate(token) {
-    this.#offered = token;
+  /** A browser hides why a handshake failed, but shows the reply to a plain request. */
+  #askWhy() {
+    this.#call("ws", {}).catch(
+      (error) => error.code === "forbidden" && this.status.state !== "open" && this.close(error),
+    );
+  }
+
+  /**
+   * @param {string} route
+   * @param {RequestInit} init
+   */
+  #call(route, init) {
+    const late = new SpillwayError("unavailable", "the gateway did not answer");
+    return this.#deadlines.run(REQUEST_TIMEOUT, late, (signal) =>
+      call(this.#api + route, { ...init, signal }, this.#options.parse),
+    );
+  }
+
+  #offerToken() {
+    const token = this.tokens.current;
+    if (!token) return;
+    let settle = () => {};
+    /** @type {Promise<void>} */
+    const answer = new Promise((resolve) => (settle = resolve));
+    this.#offers.push({ answer, settle });
     this.send(JSON.stringify({ op: "auth", token }));
   }
 
@@ -142,30 +218,31 @@ export class Link {
   /** @param {string} text */
   #receive(text) {
     this.#heardAt = Date.now();
+    this.tokens.worked();
+    // A hidden tab's timers may run a minute late, but its messages arrive on time.
+    if (this.#heardAt >= this.#refreshAt) this.#check();
+    if (this.#parts) {
+      if (this.#parts.texts.push(text) < this.#parts.count) return;
+      text = this.#parts.texts.join("");
+      this.#parts = undefined;
+    }
     /** @type {Message} */
     let message;
     try {
-      const { parse } = this.#options;
-      message = parse ? withPlainNumbers(parse(text)) : JSON.parse(text);
+      message = decode(text, this.#options.parse);
     } catch (cause) {
       return this.close(new SpillwayError("protocol_error", "a message could not be parsed", { cause }));
     }
-    if (message.op === "authenticated") return this.#authenticated(message.expires_at);
-    // A hidden tab's timers may run a minute late, but its messages arrive on time.
-    if (this.#heardAt >= this.#refreshAt) this.#check();
-    this.#listener.message(message);
+    if (message.op === "error") this.errors++;
+    if (message.op === "parts") this.#parts = { texts: [], count: message.count };
+    else if (message.op === "authenticated") this.#authenticated(message.expires_in);
+    else this.#listener.message(message);
   }
 
-  /** @param {number | undefined} expiresAt */
-  #authenticated(expiresAt) {
-    this.#token = this.#offered;
-    if (expiresAt && typeof this.#options.token === "function") {
-      const left = expiresAt - Date.now();
-      // No time left on a token just accepted means that this clock is wrong.
-      this.#refreshAt = Date.now() + (left > 0 ? Math.max(left / 2, 250) : 30_000);
-    } else {
-      this.#refreshAt = Infinity;
-    }
+  /** @param {number | undefined} life By the gateway's clock, since this machine's may be wrong. */
+  #authenticated(life = Infinity) {
+    this.#offers.shift()?.settle();
+    this.#refreshAt = this.tokens.renewable ? Date.now() + Math.max(life / 2, 250) : Infinity;
     if (this.status.state === "open") this.#check();
     else this.#opened();
   }
@@ -175,22 +252,18 @@ export class Link {
     const now = Date.now();
     const deadAt = this.#heardAt + (this.#options.idleTimeout ?? 60_000);
     if (now >= deadAt) return this.#lost(new SpillwayError("timeout", "the gateway has fallen silent"));
-    if (now >= this.#refreshAt) this.#refresh();
+    if (now >= this.#refreshAt) {
+      // A supplier that fails is asked again; if it never recovers, the token's expiry reports it.
+      this.#refreshAt = now + REFRESH_RETRY;
+      this.tokens.fetch().catch(() => {});
+    }
     this.#after(Math.min(deadAt, this.#refreshAt) - now, () => this.#check());
-  }
-
-  /** A supplier that fails is asked again; if it never recovers, the token's expiry reports it. */
-  async #refresh() {
-    const { signal } = this.#attempt;
-    this.#refreshAt = Date.now() + REFRESH_RETRY;
-    const token = await this.#supplyToken().catch(() => undefined);
-    if (token && !signal.aborted) this.#authenticate(token);
   }
 
   /** @param {SpillwayError} error */
   #lost(error) {
-    const unrenewable = error.code === "token_expired" && typeof this.#options.token !== "function";
-    if (FINAL.has(error.code) || unrenewable) return this.close(error);
+    if (FINAL.has(error.code) || (error.code === "token_expired" && !this.tokens.mayOutliveExpiry()))
+      return this.close(error);
     if (this.status.state === "open" && Date.now() - this.#openedAt >= STABLE_AFTER) this.#backoff.reset();
     this.#hangUp();
     const delay = this.#backoff.next();
@@ -201,8 +274,10 @@ export class Link {
   #hangUp() {
     clearTimeout(this.#timer);
     this.#attempt.abort();
-    this.#socket = undefined;
+    this.#socket = this.#parts = undefined;
     this.#refreshAt = Infinity;
+    this.errors = 0;
+    for (const { settle } of this.#offers.splice(0)) settle();
   }
 
   /**
@@ -219,19 +294,4 @@ export class Link {
     this.status = status;
     this.#listener.status(status);
   }
-}
-
-/**
- * Makes the protocol's own numbers plain again, since a lossless parser may wrap every number.
- *
- * @param {any} message
- * @returns {Message}
- */
-function withPlainNumbers(message) {
-  for (const name of PROTOCOL_NUMBERS) if (name in message) message[name] = Number(message[name]);
-  for (const event of message.op === "events" ? message.events : []) {
-    event.seq = Number(event.seq);
-    event.ts = Number(event.ts);
-  }
-  return message;
 }

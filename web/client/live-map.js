@@ -1,10 +1,11 @@
-/** @import { Reader, Stream } from "./subscription.js" */
-/** @import { LatestOptions, TopicEvent } from "./types.js" */
+import { EVERYTHING, Reader } from "./reader.js";
+
+/** @import { LatestOptions, TopicEvent, View } from "./types.js" */
 
 /**
- * The state of a `latest` topic: each key's newest data. It keeps its contents while the socket is
- * down, and equals the topic again once `status.state` is `live`. An event without a key is held
- * under "".
+ * The state of a `latest` topic within a view: each key's newest data. It keeps its contents while
+ * the socket is down, and equals the topic again once `status.state` is `live`. An event without a
+ * key is held under "".
  *
  * @template [T=any]
  * @extends {Map<string, T>}
@@ -15,39 +16,61 @@ export class LiveMap extends Map {
   /** When the gateway accepted the newest event received, in Unix milliseconds; 0 before any. */
   newest = 0;
 
-  #stream;
+  #reader;
   #onChange;
-  /** @type {Map<string, number>} */
-  #times = new Map();
-  /** @type {Set<string>} Keys that the snapshot in progress has not confirmed yet. */
+  /** @type {Map<string, TopicEvent<T>>} */
+  #events = new Map();
+  /** @type {Set<string>} Keys that no whole snapshot has confirmed since the last reset. */
   #doubted = new Set();
 
   /**
+   * @param {string} topic
    * @param {LatestOptions} options
-   * @param {(reader: Reader) => Stream} subscribe
+   * @param {(reader: Reader) => void} place
    */
-  constructor({ onChange, onStatus }, subscribe) {
+  constructor(topic, { view, every, locate, onChange, onStatus }, place) {
     super();
     this.#onChange = onChange;
-    this.#stream = subscribe({
-      policy: "latest",
-      onStatus,
-      onBatch: (events) => this.#apply(events),
-      onSynced: () => this.#apply([...this.#doubted].map((key) => ({ key, delete: true }))),
-      onGap: ({ reason, missed = 0 }) => {
+    /** @type {import("./reader.js").Handlers} */
+    const handlers = {
+      status: onStatus,
+      start: () => this.#doubtAll(),
+      batch: (events) => this.#apply(events),
+      gap: ({ reason, missed = 0 }) => {
         this.skipped += missed;
-        if (reason === "reset") this.#doubted = new Set(this.keys());
+        if (reason === "reset") this.#doubtAll();
       },
-    });
+      synced: (whole) => whole && this.#dropDoubted(),
+      state: () => [...this.#events.values()].filter(({ key = "" }) => !this.#doubted.has(key)),
+      stale: () => this.#doubted.size > 0,
+    };
+    const terms = { view, every: every || undefined, locate: locate || undefined };
+    this.#reader = new Reader(topic, { policy: "latest", ...terms }, handlers, place);
+    this.#reader.place();
   }
 
   get status() {
-    return this.#stream.status;
+    return this.#reader.status;
   }
 
   /** Resolves after `close`. Rejects on a final refusal or an error in `onChange`. */
   get closed() {
-    return this.#stream.closed;
+    return this.#reader.closed;
+  }
+
+  /** @returns {View} The view in force. */
+  get view() {
+    return JSON.parse(this.#reader.standingView);
+  }
+
+  /**
+   * Replaces the view, and resolves once the map holds this view or a later one. If the gateway
+   * refuses it, the promise rejects and the old view stays.
+   *
+   * @param {View} [view] Default: everything.
+   */
+  setView(view) {
+    return this.#reader.setView(view);
   }
 
   /**
@@ -56,35 +79,81 @@ export class LiveMap extends Map {
    * @param {string} key
    */
   updatedAt(key) {
-    return this.#times.get(key);
+    return this.#events.get(key)?.ts;
+  }
+
+  /**
+   * Returns where the gateway places the key's record, if `locate` is set and it has a position.
+   *
+   * @param {string} key
+   */
+  at(key) {
+    return this.#events.get(key)?.at;
+  }
+
+  /**
+   * Returns who published the key's value, if the topic's rule has `sender`.
+   *
+   * @param {string} key
+   */
+  from(key) {
+    return this.#events.get(key)?.from;
+  }
+
+  /**
+   * Reports whether the key's value is only the last one known, from before a reconnect.
+   *
+   * @param {string} key
+   */
+  isStale(key) {
+    return this.#doubted.has(key);
   }
 
   /** Stops following the topic. The contents stay. */
   close() {
-    this.#stream.close();
+    this.#reader.end();
   }
 
-  /** @param {Partial<TopicEvent>[]} events */
+  #doubtAll() {
+    this.#doubted = new Set(this.#events.keys());
+  }
+
+  /** A key that a snapshot of a view omits may well exist outside it. */
+  #dropDoubted() {
+    const left = this.#reader.view !== EVERYTHING;
+    return this.#apply(
+      [...this.#doubted].map((key) => ({ seq: 0, ts: 0, key, data: null, delete: true, left })),
+    );
+  }
+
+  /** @param {TopicEvent[]} events */
   #apply(events) {
+    /** @type {Map<string, boolean>} Whether each key was held before this batch. */
+    const touched = new Map();
     /** @type {Set<string>} */
-    const changed = new Set();
-    /** @type {Set<string>} */
-    const removed = new Set();
-    for (const { key = "", ts = 0, data, delete: deleted } of events) {
+    const leavers = new Set();
+    for (const event of events) {
+      const { key = "", ts } = event;
+      if (!touched.has(key)) touched.set(key, this.has(key));
       if (this.#doubted.size > 0) this.#doubted.delete(key);
-      if (ts > this.newest) this.newest = ts;
-      if (deleted) {
-        if (this.delete(key)) removed.add(key);
-        this.#times.delete(key);
-        changed.delete(key);
+      if (event.delete) {
+        this.delete(key);
+        this.#events.delete(key);
+        if (event.left) leavers.add(key);
+        else leavers.delete(key);
       } else {
-        this.set(key, data);
-        this.#times.set(key, ts);
-        changed.add(key);
-        if (removed.size > 0) removed.delete(key);
+        this.set(key, event.data);
+        this.#events.set(key, event);
       }
+      if (ts > this.newest) this.newest = ts;
     }
-    if (changed.size + removed.size === 0) return;
-    return this.#onChange?.({ changed: [...changed], removed: [...removed] });
+    const changed = [];
+    const removed = [];
+    for (const [key, held] of touched) {
+      if (this.has(key)) changed.push(key);
+      else if (held) removed.push(key);
+    }
+    if (changed.length + removed.length === 0) return;
+    return this.#onChange?.({ changed, removed, left: removed.filter((key) => leavers.has(key)) });
   }
 }

@@ -1,29 +1,17 @@
+import { Audience } from "./audience.js";
 import { SpillwayError } from "./errors.js";
+import { Notices } from "./notices.js";
+import { EVERYTHING } from "./reader.js";
 
 /** @import { Backoff } from "./backoff.js" */
-/** @import { Notice, Position, StreamOptions, TopicEvent, TopicMessage, TopicStatus } from "./types.js" */
-
-/**
- * @typedef {object} Stream
- * @property {Position | undefined} position Follows the last event processed, and is always safe to save.
- * @property {TopicStatus} status
- * @property {Promise<void>} closed Resolves after `close`. Rejects on a final refusal or a handler's error.
- * @property {() => void} close
- */
-
-/**
- * What a subscription feeds: a stream's handlers, or a live map, which takes whole batches.
- *
- * @typedef {Partial<StreamOptions> & {
- *   policy?: string,
- *   onBatch?: (events: TopicEvent[]) => unknown,
- *   onSynced?: () => unknown,
- * }} Reader
- */
+/** @import { Link } from "./link.js" */
+/** @import { Renewal } from "./tokens.js" */
+/** @import { Reader } from "./reader.js" */
+/** @import { Gap, Position, TopicEvent, TopicMessage, TopicStatus } from "./types.js" */
 
 /**
  * @typedef {object} Host
- * @property {(message: object) => void} send
+ * @property {Link} link
  * @property {() => void} claim Asks to be attached.
  * @property {() => void} forget
  */
@@ -34,215 +22,343 @@ const TEMPORARY = new Set(["unavailable", "over_limit"]);
 /** How often a slow reader shows progress that nobody has asked about. */
 const PROGRESS_INTERVAL = 1000;
 
-const WORST_FIRST = /** @type {const} */ (["silent", "starting", "live"]);
+/** Stands in the inbox, so that readers come, go and change views only between their handlers. */
+const ARRANGE = /** @type {const} */ ({ op: "arrange" });
 
 /**
- * Runs one topic's messages through its reader, one at a time and without timers, so that a hidden
+ * Runs one topic's messages through its readers, one at a time and without timers, so that a hidden
  * tab keeps acking. It subscribes again only once all it had received is processed; that is why
  * a resume neither loses nor repeats an event.
  */
 export class Subscription {
-  /** @type {Position | undefined} */
-  position;
-  /** @type {TopicStatus} */
-  status = { state: "connecting", notices: [] };
-  /** @type {Promise<void>} */
-  closed;
-
   #topic;
-  #reader;
+  #terms;
+  #audience;
   #backoff;
   #host;
-  /** @type {(error?: Error) => void} */
-  #settle = () => {};
-  /** @type {TopicMessage[]} Bounded by the gateway's window. */
+  /** @type {TopicStatus["state"]} */
+  #state = "connecting";
+  #notices = new Notices();
+  /** @type {(TopicMessage | typeof ARRANGE)[]} Bounded by the gateway's window. */
   #inbox = [];
   #working = false;
   /** Whether the current socket has confirmed this subscription. */
   #confirmed = false;
+  /** Whether it waits, for a delay or a token, before it subscribes again. */
+  #putOff = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #retry;
+  /** @type {Renewal | undefined} */
+  #renew;
+  #renewed = false;
+
+  /** @type {Position | undefined} */
+  #position;
   #epoch = "";
-  /** @type {Map<string, Notice>} */
-  #notices = new Map();
   /** The last event processed, or 0 once that is acked. */
   #unacked = 0;
   #ackedAt = 0;
 
+  /** The view that the readers want. */
+  #view;
+  /** The view last sent to the gateway. */
+  #sentView = EVERYTHING;
+  /** @type {Map<number, string>} The views that the gateway has yet to answer, by id. */
+  #askedViews = new Map();
+
   /**
-   * @param {string} topic
    * @param {Reader} reader
    * @param {Backoff} backoff
    * @param {Host} host
    */
-  constructor(topic, reader, backoff, host) {
-    this.#topic = topic;
-    this.#reader = reader;
+  constructor(reader, backoff, host) {
+    this.#topic = reader.topic;
+    this.#terms = reader.terms;
+    this.#view = reader.view;
+    this.#position = reader.terms.since;
+    this.#audience = new Audience(reader);
     this.#backoff = backoff;
     this.#host = host;
-    this.position = reader.since ?? undefined;
-    this.closed = new Promise((resolve, reject) => {
-      this.#settle = (error) => (error ? reject(error) : resolve());
-    });
+    reader.subscription = this;
   }
 
   get ready() {
-    return !this.#working && !this.#retry;
+    return !this.#working && !this.#putOff;
   }
 
-  get #ended() {
-    return this.status.state === "closed";
+  get ended() {
+    return this.#state === "closed";
   }
 
-  close() {
-    this.end();
+  /**
+   * Takes in another reader, if it asks for the same.
+   *
+   * @param {Reader} reader
+   */
+  share(reader) {
+    if (!this.#suits(reader)) return false;
+    reader.subscription = this;
+    this.#audience.newcomers.add(reader);
+    this.rearrange();
+    return true;
+  }
+
+  /**
+   * Lets a reader go, and ends with the last. Newcomers that are left then start afresh.
+   *
+   * @param {Reader} reader
+   */
+  leave(reader) {
+    const { readers, newcomers } = this.#audience;
+    reader.subscription = undefined;
+    newcomers.delete(reader);
+    if (!readers.delete(reader) || readers.size > 0) return;
+    this.#ack();
+    if (this.#confirmed) this.#send("unsubscribe");
+    this.#state = "closed";
+    this.#confirmed = false;
+    this.#inbox = [];
+    clearTimeout(this.#retry);
+    this.#host.forget();
+    this.#move([...newcomers]);
+  }
+
+  /** @param {Error} [error] */
+  end(error) {
+    for (const reader of this.#audience.all.reverse()) reader.end(error);
+  }
+
+  rearrange() {
+    if (this.#inbox[0] !== ARRANGE) this.#inbox.unshift(ARRANGE);
+    // Later, so that readers which change their views together stay together.
+    queueMicrotask(() => this.#work());
   }
 
   attach() {
-    const { consumer } = this.#reader;
+    const { consumer, last, every, locate } = this.#terms;
+    const start = consumer ? { consumer } : this.#position ? { since: this.#position } : { last };
     this.#unacked = 0;
-    this.#send("subscribe", consumer ? { consumer } : { since: this.position });
+    this.#sentView = this.#view;
+    this.#renew = this.#renewed ? undefined : this.#host.link.tokens.renewal();
+    const view = this.#view === EVERYTHING ? undefined : JSON.parse(this.#view);
+    this.#send("subscribe", { ...start, view, every, locate });
   }
 
   /** @param {Error} [error] Why the gateway has put the subscription off. */
   detach(error) {
     this.#confirmed = false;
+    this.#askedViews.clear();
     // What a consumer cannot ack will be sent again, perhaps to its successor.
-    if (this.#reader.consumer) this.#inbox = [];
-    if (error || this.status.state !== "connecting") this.#report("connecting", error);
+    if (this.#terms.consumer) this.#inbox = [];
+    if (error || this.#state !== "connecting") this.#report("connecting", error);
   }
 
   /** @param {SpillwayError} error */
-  refused(error) {
+  async refused(error) {
+    const wasRunning = this.#confirmed;
     this.#confirmed = false;
-    if (this.#ended || !TEMPORARY.has(error.code)) return this.end(error);
-    this.#retry = setTimeout(() => {
-      this.#retry = undefined;
-      this.#host.claim();
-    }, this.#backoff.next());
-    this.detach(error);
+    if (this.ended) return;
+    this.#putOff = true;
+    if (TEMPORARY.has(error.code)) {
+      this.detach(error);
+      await new Promise((resolve) => (this.#retry = setTimeout(resolve, this.#backoff.next())));
+    } else if (wasRunning) {
+      this.end(error);
+    } else if (error.code === "forbidden" && this.#renew) {
+      this.#renewed = true;
+      if (!(await this.#renew())) this.end(error);
+    } else {
+      // Readers that have another view to try stay.
+      this.#refuseView(this.#sentView, error);
+    }
+    this.#putOff = false;
+    this.#work();
   }
 
-  /** @param {Error} [error] */
-  end(error) {
-    if (this.#ended) return;
-    this.#ack();
-    if (this.#confirmed) this.#send("unsubscribe");
-    this.#confirmed = false;
-    this.#inbox = [];
-    clearTimeout(this.#retry);
-    this.#host.forget();
-    this.#settle(error);
-    this.#report("closed", error);
+  /**
+   * @param {number} id
+   * @param {SpillwayError} error
+   */
+  viewRefused(id, error) {
+    const view = this.#askedViews.get(id);
+    this.#askedViews.delete(id);
+    if (view) this.#refuseView(view, error);
   }
 
   /** @param {TopicMessage} message */
   receive(message) {
-    if (this.#ended) {
+    if (this.ended) {
       if (message.op === "subscribed") this.#send("unsubscribe");
       return;
     }
     if (message.op === "subscribed") this.#confirmed = true;
     this.#inbox.push(message);
-    if (!this.#working) this.#work();
+    this.#work();
   }
 
   async #work() {
+    if (this.#working) return;
     this.#working = true;
-    try {
-      for (let message; (message = this.#inbox.shift());) {
-        const pending = this.#process(message);
-        if (isPromise(pending)) await pending;
-      }
-      // The gateway stores a consumer's position, so it hears of progress without asking.
-      if (this.#reader.consumer) this.#ack();
-    } catch (thrown) {
-      this.end(thrown instanceof Error ? thrown : new Error(String(thrown)));
+    for (let message; (message = this.#inbox.shift());) {
+      const pending = this.#process(message);
+      if (pending) await pending;
     }
+    // The gateway stores a consumer's position, so it hears of progress without asking.
+    if (this.#terms.consumer) this.#ack();
     this.#working = false;
     if (!this.#confirmed) this.#host.claim();
   }
 
-  /** @param {TopicMessage} message */
+  /** @param {TopicMessage | typeof ARRANGE} message */
   #process(message) {
     switch (message.op) {
+      case "arrange":
+        return this.#arrange();
       case "subscribed":
         return this.#start(message);
       case "events":
-        return this.#reader.onBatch ? this.#batch(message.events) : this.#each(message.events);
+        return this.#terms.policy === "latest" ? this.#batch(message.events) : this.#each(message.events);
       case "ack_request":
         return this.#ack(message.seq);
       case "gap":
         return this.#gap(message);
       case "synced":
         return this.#synced();
+      case "viewed":
+        return this.#viewed(message.id);
       case "notice":
-        return this.#notice(message);
+        this.#notices.add(message);
+        this.#progress(this.#state);
+        return this.rearrange();
     }
   }
 
   /** @param {{policy: string, epoch: string, seq: number}} subscribed */
-  #start({ policy, epoch, seq }) {
-    const { policy: needed = policy, consumer } = this.#reader;
+  async #start({ policy, epoch, seq }) {
+    const { policy: needed = policy, consumer } = this.#terms;
     if (policy !== needed) {
-      throw new SpillwayError("wrong_policy", `${this.#topic} has the policy ${policy}, not ${needed}`);
+      return this.end(
+        new SpillwayError("wrong_policy", `${this.#topic} has the policy ${policy}, not ${needed}`),
+      );
     }
-    const resuming = Boolean(this.position?.epoch);
+    const resuming = Boolean(this.#position?.epoch);
     this.#epoch = epoch;
     this.#ackedAt = Date.now();
-    this.#notices.clear();
-    // Only its gap moves a position past a hole. If the socket ends first, the gap is reported again.
-    if (!resuming || consumer) this.position = { epoch, seq };
+    this.#renewed = false;
+    this.#notices = new Notices();
+    this.#audience.policy = policy;
+    this.rearrange();
     // A latest topic cannot resume: whatever happened meanwhile is replaced by a snapshot.
     if (resuming && policy === "latest") return this.#gap({ reason: "reset", epoch, seq });
-    return this.#progress("syncing");
+    // Only its gap moves a position past a hole. If the socket ends first, the gap is reported again.
+    const position = (this.#position = this.#position?.epoch && !consumer ? this.#position : { epoch, seq });
+    this.#progress("syncing");
+    await this.#audience.tell((to) => to.start?.(position));
   }
 
   /** @param {TopicEvent[]} events */
   async #each(events) {
-    const { onEvent, consumer } = this.#reader;
     for (const event of events) {
-      if (this.#ended || (consumer && !this.#confirmed)) return;
+      if (this.ended || (this.#terms.consumer && !this.#confirmed)) return;
       const position = { epoch: this.#epoch, seq: event.seq };
-      const pending = onEvent?.(event, position);
-      if (isPromise(pending)) await pending;
+      const pending = this.#audience.tell((to) => to.event?.(event, position));
+      if (pending) await pending;
+      this.#audience.remember(event);
       this.#processed(position);
     }
   }
 
   /** @param {TopicEvent[]} events */
   async #batch(events) {
-    await this.#reader.onBatch?.(events);
+    await this.#audience.tell((to) => to.batch?.(events));
     const last = events.at(-1);
     if (last) this.#processed({ epoch: this.#epoch, seq: last.seq });
   }
 
   /** @param {Position} position */
   #processed(position) {
-    this.position = position;
+    this.#position = position;
     this.#unacked = position.seq;
     if (Date.now() - this.#ackedAt >= PROGRESS_INTERVAL) this.#ack();
   }
 
-  /** @param {import("./types.js").Gap & {epoch?: string, seq?: number}} gap */
+  /** @param {Gap & {epoch?: string, seq?: number}} gap */
   async #gap({ reason, missed, epoch, seq = 0 }) {
     if (reason === "reset") this.#progress("syncing");
-    await this.#reader.onGap?.(missed ? { reason, missed } : { reason });
-    if (!epoch) return;
-    this.#epoch = epoch;
-    this.position = { epoch, seq };
+    const position = epoch ? { epoch, seq } : undefined;
+    await this.#audience.tell((to) => to.gap(missed ? { reason, missed } : { reason }, position));
+    if (!position) return;
+    this.#audience.forget();
+    this.#epoch = position.epoch;
+    this.#position = position;
   }
 
   async #synced() {
     this.#backoff.reset();
-    await this.#reader.onSynced?.();
+    await this.#audience.tell((to) => to.synced?.(!this.#notices.partial));
     this.#progress("live");
+    this.rearrange();
   }
 
-  /** @param {Notice} notice */
-  #notice({ kind, feed, state, message }) {
-    this.#notices.set(`${kind} ${feed}`, { kind, feed, state, message });
-    this.#progress(this.status.state);
+  /** @param {number} id */
+  #viewed(id) {
+    const view = this.#askedViews.get(id);
+    if (!view) return;
+    for (const asked of this.#askedViews.keys()) if (asked <= id) this.#askedViews.delete(asked);
+    for (const reader of this.#audience.readers) reader.viewApplied(view);
+  }
+
+  /**
+   * @param {string} view
+   * @param {SpillwayError} error
+   */
+  #refuseView(view, error) {
+    for (const reader of this.#audience.all.reverse()) reader.viewRefused(view, error);
+    this.rearrange();
+  }
+
+  /** Settles on one view, sends away the readers that want another, and admits newcomers. */
+  async #arrange() {
+    if (this.ended) return;
+    const { readers, newcomers, all } = this.#audience;
+    const live = this.#state === "live";
+    if (live && !this.#notices.loading && [...readers].some((reader) => reader.handlers.stale?.())) {
+      // A notice can overtake the feed's records, so only a new snapshot shows which are gone.
+      return this.#move(all);
+    }
+    if (![...readers].some((reader) => reader.view === this.#view)) this.#view = all[0].view;
+    this.#move(
+      all.filter((reader) => (readers.has(reader) ? reader.view !== this.#view : !this.#suits(reader))),
+    );
+    for (const reader of live ? newcomers : []) {
+      await this.#audience.admit(reader, /** @type {Position} */ (this.#position), !this.#notices.partial);
+      reader.report({ state: this.#state, ...this.#notices.summary() });
+    }
+    this.#askForView();
+  }
+
+  /** @param {Reader} reader */
+  #suits(reader) {
+    return reader.view === this.#view && this.#audience.suits(reader);
+  }
+
+  #askForView() {
+    const view = this.#view;
+    const awaited = [...this.#audience.readers].some((reader) => reader.awaitsView);
+    const underWay = [...this.#askedViews.values()].at(-1) === view;
+    if (!this.#confirmed || underWay || (view === this.#sentView && !awaited)) return;
+    const id = this.#host.link.nextId();
+    this.#askedViews.set(id, (this.#sentView = view));
+    this.#send("view", { id, view: JSON.parse(view) });
+  }
+
+  /** @param {Reader[]} readers */
+  #move(readers) {
+    for (const reader of [...readers].reverse()) this.leave(reader);
+    for (const reader of readers) {
+      if (reader.status.state !== "connecting") reader.report({ ...reader.status, state: "connecting" });
+      reader.place();
+    }
   }
 
   #ack(seq = this.#unacked) {
@@ -257,7 +373,7 @@ export class Subscription {
    * @param {object} [fields]
    */
   #send(op, fields) {
-    this.#host.send({ op, topic: this.#topic, ...fields });
+    this.#host.link.send(JSON.stringify({ op, topic: this.#topic, ...fields }));
   }
 
   /**
@@ -274,21 +390,7 @@ export class Subscription {
    * @param {Error} [error]
    */
   #report(state, error) {
-    const notices = [...this.#notices.values()];
-    /** @type {(kind: string) => (state: string) => boolean} */
-    const reportedBy = (kind) => (state) => notices.some((n) => n.kind === kind && n.state === state);
-    const feed = WORST_FIRST.find(reportedBy("feed"));
-    const store = /** @type {const} */ (["unavailable", "available"]).find(reportedBy("store"));
-    const status = (this.status = { state, feed, store, notices, error });
-    // Outside this call, so that a listener that throws or closes cannot leave the client half updated.
-    queueMicrotask(() => this.#reader.onStatus?.(status));
+    this.#state = state;
+    this.#audience.report({ state, ...this.#notices.summary(), error });
   }
-}
-
-/**
- * @param {any} value
- * @returns {value is PromiseLike<unknown>}
- */
-function isPromise(value) {
-  return typeof value?.then === "function";
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { connect } from "../client.js";
-import { scripted, settle } from "./support/scripted.js";
+import { scripted, settle, subscribed, synced } from "./support/scripted.js";
 
 test("any spelling of the address reaches /v1/ws", async () => {
   const cases = {
@@ -20,7 +20,7 @@ test("any spelling of the address reaches /v1/ws", async () => {
       client = connect(address, { WebSocket });
     });
     client.close();
-    assert.equal(url, want);
+    assert.equal(url.split("?")[0], want);
   }
   for (const address of [undefined, "localhost:8080", "127.0.0.1:8080"]) {
     assert.throws(() => connect(address), /such as "http:/);
@@ -95,7 +95,7 @@ test("a token is refreshed on the open socket, even after its supplier fails onc
   const rig = await scripted(t, { token });
   await rig.accept();
   assert.deepEqual(rig.sent(), [{ op: "auth", token: "first" }]);
-  await rig.say({ op: "authenticated", expires_at: Date.now() + 40_000 });
+  await rig.say({ op: "authenticated", expires_in: 40_000 });
   await rig.tick(20_000);
   await rig.tick(5000);
   assert.deepEqual(rig.sent(), [{ op: "auth", token: "second" }]);
@@ -106,25 +106,122 @@ test("a hidden tab, whose timers are late, refreshes when a message arrives", as
   let issued = 0;
   const rig = await scripted(t, { token: () => `token-${++issued}` });
   await rig.accept();
-  await rig.say({ op: "authenticated", expires_at: Date.now() + 40_000 });
+  await rig.say({ op: "authenticated", expires_in: 40_000 });
   const later = Date.now() + 25_000;
   t.mock.method(Date, "now", () => later, { times: 3 });
   await rig.say({ op: "heartbeat" });
   assert.equal(rig.sent().at(-1).token, "token-2");
 });
 
-test("after an expiry only a new token is tried", async (t) => {
-  const tokens = ["a", "b", "b"];
-  const rig = await scripted(t, { token: () => tokens.shift() });
-  for (const token of ["a", "b"]) {
+test("a token that stays expired ends the client, after the time in which a new one can equal it", async (t) => {
+  const rig = await scripted(t, { token: () => "same", retryDelay: 400, maxRetryDelay: 400 });
+  const start = Date.now();
+  for (;;) {
     await rig.accept();
-    assert.deepEqual(rig.sent(), [{ op: "auth", token }]);
+    await rig.drop(4402, "token_expired");
+    if (rig.client.status.state === "closed") break;
+    await rig.retry();
+  }
+  assert.equal(rig.client.status.error.code, "token_expired");
+  assert.ok(Date.now() - start >= 2000 && Date.now() - start <= 2400);
+});
+
+test("a socket whose cookie has expired returns with the page's next one, each time", async (t) => {
+  const rig = await scripted(t);
+  for (let i = 0; i < 3; i++) {
+    await rig.accept();
+    await rig.say({ op: "heartbeat" });
+    await rig.tick(20_000);
     await rig.drop(4402, "token_expired");
     await rig.retry();
   }
-  assert.equal(rig.client.status.state, "closed");
-  assert.equal(rig.client.status.error.code, "token_expired");
-  assert.equal(rig.sockets.length, 2);
+  assert.equal(rig.sockets.length, 4);
+});
+
+test("refreshToken opens a new socket where a cookie is the credential", async (t) => {
+  const rig = await scripted(t);
+  await rig.accept();
+  await rig.client.refreshToken();
+  assert.deepEqual(
+    rig.sockets.map((socket) => socket.readyState),
+    [3, 0],
+  );
+});
+
+test("refreshToken resolves once the gateway has the new token, and rejects if it is refused", async (t) => {
+  let issued = 0;
+  const rig = await scripted(t, { token: () => `token-${++issued}` });
+  await rig.accept();
+  await rig.say({ op: "authenticated" });
+  let done = false;
+  rig.client.refreshToken().then(() => (done = true));
+  await settle();
+  assert.deepEqual([rig.sent().at(-1).token, done], ["token-2", false]);
+  await rig.say({ op: "authenticated" });
+  assert.ok(done);
+  const refused = assert.rejects(rig.client.refreshToken(), { code: "unauthorized" });
+  await settle();
+  await rig.drop(4401, "unauthorized");
+  await refused;
+});
+
+test("a refresh is timed by the gateway's clock, however wrong this one is", async (t) => {
+  let issued = 0;
+  const rig = await scripted(t, { token: () => `token-${++issued}`, idleTimeout: Infinity });
+  await rig.accept();
+  for (const skew of [299_000, -3_600_000]) {
+    const before = issued;
+    await rig.say({ op: "authenticated", expires_at: Date.now() + 300_000 - skew, expires_in: 300_000 });
+    await rig.tick(149_000);
+    assert.equal(issued, before);
+    await rig.tick(1000);
+    assert.equal(issued, before + 1);
+  }
+});
+
+test("a token request that hangs is aborted, and a token that comes late is still used", async (t) => {
+  const calls = [];
+  const token = ({ signal }) => new Promise((resolve) => calls.push({ signal, resolve }));
+  const rig = await scripted(t, { token });
+  await rig.tick(15_000);
+  assert.deepEqual([calls[0].signal.aborted, rig.client.status.error.code], [true, "timeout"]);
+  await rig.retry();
+  await rig.tick(15_000);
+  calls[1].resolve("late");
+  await settle();
+  await rig.accept();
+  assert.deepEqual(rig.sent(), [{ op: "auth", token: "late" }]);
+});
+
+test("every socket of a client has the same id, and unavailable is retried", async (t) => {
+  const rig = await scripted(t);
+  await rig.accept();
+  await rig.drop(4503, "unavailable");
+  assert.equal(rig.client.status.error.code, "unavailable");
+  await rig.retry();
+  assert.match(rig.sockets[0].url, /\?client=[\w-]{7,64}&/);
+  assert.equal(rig.sockets[1].url, rig.sockets[0].url);
+});
+
+test("a message that takes longer than the idle timeout arrives, since its parts keep coming", async (t) => {
+  const rig = await scripted(t);
+  const map = rig.client.latest("t");
+  await rig.accept();
+  const data = "x".repeat(900_000);
+  const text = JSON.stringify({ op: "events", topic: "t", events: [{ seq: 1, ts: 1, key: "a", data }] });
+  const parts = text.match(/.{1,120000}/g);
+  await rig.say(subscribed("latest", "e", 0), { op: "parts", count: parts.length });
+  for (const part of parts) {
+    await rig.tick(10_000);
+    rig.sockets[0].onmessage({ data: part });
+  }
+  await settle();
+  assert.equal(map.get("a"), data);
+
+  await rig.say({ op: "parts", count: 2 });
+  await rig.reconnect();
+  await rig.say(subscribed("latest", "e", 1), synced);
+  assert.equal(map.status.state, "live", "half a message ends with its socket");
 });
 
 test("closing while a token is on its way opens no socket", async (t) => {
@@ -141,7 +238,7 @@ test("a publish says whether it may have happened", async (t) => {
   const early = rig.client.publish("t", { data: 1 }, { idempotencyKey: "k" });
   await rig.accept();
   assert.deepEqual(rig.sent(), [
-    { op: "publish", id: 1, topic: "t", events: [{ data: 1 }], idempotency_key: "k" },
+    { op: "publish", id: 1, topic: "t", events: [{ data: 1 }], idempotency_key: "k", errors: 0 },
   ]);
   await rig.say({ op: "published", id: 1, epoch: "e", first: 1, last: 1 });
   assert.deepEqual(await early, { epoch: "e", first: 1, last: 1 });
@@ -161,7 +258,7 @@ test("a refresh that crosses the old token's expiry does not condemn the new tok
   const tokens = ["old", "new", "new"];
   const rig = await scripted(t, { token: () => tokens.shift() });
   await rig.accept();
-  await rig.say({ op: "authenticated", expires_at: Date.now() + 40_000 });
+  await rig.say({ op: "authenticated", expires_in: 40_000 });
   await rig.tick(20_000);
   await rig.drop(4402, "token_expired");
   await rig.retry();

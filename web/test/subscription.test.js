@@ -1,20 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { events, gatedHandler, scripted, subscribed, synced } from "./support/scripted.js";
+import { events, gatedHandler, scripted, state, subscribed, synced } from "./support/scripted.js";
 
 const ignore = () => {};
 const ack = (seq) => ({ op: "ack", topic: "t", seq });
 const subscribe = (fields) => ({ op: "subscribe", topic: "t", ...fields });
 const unsubscribe = { op: "unsubscribe", topic: "t" };
-const state = (...entries) => ({
-  op: "events",
-  events: entries.map(([key, data], i) => ({
-    seq: i + 1,
-    ts: 1,
-    key,
-    ...(data ? { data } : { delete: true }),
-  })),
-});
 
 async function openStream(t, options, start = subscribed("disconnect", "e", 0)) {
   const rig = await scripted(t);
@@ -119,7 +110,6 @@ test("a subscription never gets the messages of a closed one", async (t) => {
   await rig.accept();
   rig.client.latest("t").close();
   const second = rig.client.latest("t");
-  assert.throws(() => rig.client.latest("t"), { code: "already_subscribed" });
   await rig.say(subscribed("latest", "e", 1), state(["stale", 1]), {
     op: "unsubscribed",
     reason: "requested",
@@ -176,9 +166,10 @@ test("a live map reports each batch once, by its net effect", async (t) => {
   await rig.accept();
   await rig.say(subscribed("latest", "e", 0), state(["a", 1], ["b", 1], ["unknown"]), synced);
   await rig.say({ op: "gap", reason: "skipped", missed: 7 }, state(["a"], ["a", 2], ["b", 2], ["b"]));
+  await rig.say(state(["brief", 1], ["brief"]));
   assert.deepEqual(changes, [
-    { changed: ["a", "b"], removed: [] },
-    { changed: ["a"], removed: ["b"] },
+    { changed: ["a", "b"], removed: [], left: [] },
+    { changed: ["a"], removed: ["b"], left: [] },
   ]);
   assert.deepEqual([[...map], map.skipped], [[["a", 2]], 7]);
 });
@@ -202,4 +193,39 @@ test("a live map refuses a topic that keeps no state", async (t) => {
   await rig.say(subscribed("wait", "e", 0));
   await failure;
   assert.deepEqual(rig.sent().at(-1), unsubscribe);
+});
+
+test("a live map keeps its records, as stale, until the feed's first success after a restart", async (t) => {
+  const rig = await scripted(t);
+  const removals = [];
+  const map = rig.client.latest("t", { onChange: ({ removed }) => removals.push(...removed) });
+  const feed = (state, pending) => ({ op: "notice", kind: "feed", feed: "f", state, pending });
+  await rig.accept();
+  await rig.say(subscribed("latest", "e", 0), feed("live"), state(["a", 1], ["b", 1]), synced);
+  await rig.reconnect();
+  await rig.say(subscribed("latest", "f", 0), feed("starting", true), synced, feed("silent", true));
+  assert.deepEqual([map.size, map.status.state, map.status.stale, map.isStale("a")], [2, "live", true, true]);
+
+  rig.sent();
+  await rig.say(feed("live"), state(["a", 2]), { op: "unsubscribed", reason: "requested" });
+  assert.deepEqual([rig.sent(), map.size], [[unsubscribe, subscribe()], 2]);
+  await rig.say(subscribed("latest", "f", 1), feed("live"), state(["a", 2]), synced);
+  assert.deepEqual([[...map], removals, map.status.stale, rig.sent()], [[["a", 2]], ["b"], false, []]);
+});
+
+test("onPosition is given the start, each event and each gap", async (t) => {
+  const saved = [];
+  const { rig } = await openStream(t, { onGap: ignore, onPosition: (p) => saved.push(p.epoch + p.seq) });
+  await rig.say(events(1), { op: "gap", reason: "reset", epoch: "f", seq: 0 });
+  assert.deepEqual(saved, ["e0", "e1", "f0"]);
+});
+
+test("last is asked for once, and a reconnect resumes by position", async (t) => {
+  const rig = await scripted(t);
+  rig.client.stream("t", { last: 50, onEvent: ignore, onGap: assert.fail });
+  await rig.accept();
+  assert.deepEqual(rig.sent(), [subscribe({ last: 50 })]);
+  await rig.say(subscribed("disconnect", "e", 10), events(11));
+  await rig.reconnect();
+  assert.deepEqual(rig.sent(), [subscribe({ since: { epoch: "e", seq: 11 } })]);
 });

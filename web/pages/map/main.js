@@ -60,7 +60,7 @@ async function topicStatusChanged() {
   while (!(await readPositionRule()) && gateway.status.state === "open") {
     await new Promise((resolve) => setTimeout(resolve, INFO_RETRY));
   }
-  apply({ changed: [...records.keys()], removed: [] });
+  apply({ changed: [...records.keys()], removed: [], left: [] });
 }
 
 /** @param {import("../../client.js").Change} change */

@@ -70,6 +70,16 @@ export const events = (...seqs) => ({
   op: "events",
   events: seqs.map((seq) => ({ seq, ts: seq, data: seq })),
 });
+/** A batch from pairs of key and data. A key alone is a delete. */
+export const state = (...entries) => ({
+  op: "events",
+  events: entries.map(([key, data], i) => ({
+    seq: i + 1,
+    ts: 1,
+    key,
+    ...(data ? { data } : { delete: true }),
+  })),
+});
 export const synced = { op: "synced" };
 
 /** An async handler that finishes only when the test says so. */
