@@ -45,6 +45,8 @@ linters:
               desc: the client knows only the wire format
             - pkg: github.com/spillway-gateway/spillway/internal
               desc: the client knows only the wire format
+          list-mode: lax
+          allow: [github.com/spillway-gateway/spillway/internal/wirefmt]
         hub:
           files: ["**/hub/**", "!$test"]
           list-mode: lax
@@ -56,6 +58,8 @@ linters:
             - { pkg: github.com/prometheus, desc: the hub reports through its Observer }
             - { pkg: github.com/nats-io, desc: the hub stores through its Store }
             - { pkg: github.com/spillway-gateway/spillway/internal, desc: the hub is usable alone }
+          list-mode: lax
+          allow: [github.com/spillway-gateway/spillway/internal/wirefmt, github.com/spillway-gateway/spillway/internal/record]
         feed:
           files: ["**/feed/*.go", "!$test"]
           list-mode: strict

@@ -10,6 +10,7 @@ const (
 	OpAuth        Op = "auth"
 	OpSubscribe   Op = "subscribe"
 	OpUnsubscribe Op = "unsubscribe"
+	OpView        Op = "view"
 	OpAck         Op = "ack"
 	OpPublish     Op = "publish"
 )
@@ -21,13 +22,18 @@ const (
 	OpEvents        Op = "events"
 	OpAckRequest    Op = "ack_request"
 	OpSynced        Op = "synced"
+	OpViewed        Op = "viewed"
 	OpGap           Op = "gap"
 	OpNotice        Op = "notice"
 	OpPublished     Op = "published"
 	OpUnsubscribed  Op = "unsubscribed"
 	OpError         Op = "error"
 	OpHeartbeat     Op = "heartbeat"
+	OpParts         Op = "parts"
 )
+
+// MaxEventsMessage bounds an events message, unless one event is larger.
+const MaxEventsMessage = 128 << 10
 
 // A Policy says what happens when a reader's queue is full.
 type Policy string
@@ -70,6 +76,9 @@ type Receipt struct {
 	Epoch string `json:"epoch"`
 	First uint64 `json:"first"`
 	Last  uint64 `json:"last"`
+	// Stale is how many events were dropped because their keys hold a higher
+	// version. If all were, First and Last are 0.
+	Stale int `json:"stale,omitzero"`
 	// Duplicate is set when an earlier request with the same idempotency key
 	// did the publishing.
 	Duplicate bool `json:"duplicate,omitempty"`
@@ -103,6 +112,8 @@ type Notice struct {
 	Feed    string `json:"feed,omitempty"`
 	State   string `json:"state"`
 	Message string `json:"message,omitempty"`
+	// Pending is set until a feed has first put its records in the topic.
+	Pending bool `json:"pending,omitempty"`
 }
 
 // A ClientMessage is any message from a client. Op says which fields apply.
@@ -115,12 +126,20 @@ type ClientMessage struct {
 	Since    *Position `json:"since,omitempty"`    // subscribe
 	Consumer string    `json:"consumer,omitempty"` // subscribe
 	Ack      *bool     `json:"ack,omitempty"`      // subscribe; true when absent
+	Last     int       `json:"last,omitzero"`      // subscribe
+	Every    int       `json:"every,omitzero"`     // subscribe; in milliseconds
+	Locate   bool      `json:"locate,omitzero"`    // subscribe
+
+	View json.RawMessage `json:"view,omitempty"` // subscribe, view; a View as JSON
 
 	Seq uint64 `json:"seq,omitzero"` // ack
 
-	ID             json.RawMessage `json:"id,omitempty"`              // publish; echoed in the answer
+	ID             json.RawMessage `json:"id,omitempty"`              // publish, view; echoed in the answer
 	IdempotencyKey string          `json:"idempotency_key,omitempty"` // publish
 	Events         []Event         `json:"events,omitempty"`          // publish
+	// Errors, in a publish, is how many error messages the client had received
+	// on this socket when its user asked for the publish.
+	Errors *uint64 `json:"errors,omitempty"`
 }
 
 // A ServerMessage can hold any message from the gateway. Op says which fields
@@ -140,12 +159,17 @@ type ServerMessage struct {
 	Feed    string `json:"feed"`    // notice
 	State   string `json:"state"`   // notice
 	Message string `json:"message"` // notice, error
+	Pending bool   `json:"pending"` // notice
 
-	ID        json.RawMessage `json:"id"`        // published, error
+	ID        json.RawMessage `json:"id"`        // published, viewed, error
 	First     uint64          `json:"first"`     // published
 	Last      uint64          `json:"last"`      // published
 	Duplicate bool            `json:"duplicate"` // published
+	Stale     int             `json:"stale"`     // published
 	Code      Code            `json:"code"`      // error
 
 	ExpiresAt int64 `json:"expires_at"` // authenticated; 0 for never
+	ExpiresIn int64 `json:"expires_in"` // authenticated; milliseconds from now
+
+	Count int `json:"count"` // parts
 }

@@ -5,9 +5,14 @@ import "strings"
 // MaxName is the longest name of a topic or consumer, in bytes.
 const MaxName = 200
 
+// PresenceSuffix, after a topic's name, names the topic of who is subscribed to it.
+const PresenceSuffix = "~presence"
+
 // CheckTopic returns a BadRequest error unless name is a valid topic name.
 // Valid names need no escaping in JSON or in a URL.
-func CheckTopic(name string) error { return checkName("topic", name) }
+func CheckTopic(name string) error {
+	return checkName("topic", strings.TrimSuffix(name, PresenceSuffix))
+}
 
 // CheckConsumer is CheckTopic for the name of a consumer.
 func CheckConsumer(name string) error { return checkName("consumer", name) }

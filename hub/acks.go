@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 const (
@@ -41,7 +42,7 @@ func (s *subscription) askLocked(b *batch, now time.Duration, fresh int) {
 		if s.backlog != nil {
 			fresh = w.length()
 		}
-		b.add(ackproto.AppendAckRequest(b.text, t.name, w.ask(now, fresh)))
+		b.add(wirefmt.AppendAckRequest(b.text, t.name, w.ask(now, fresh)))
 	}
 	t.watchReadersLocked(min(s.askDeadlineLocked(), s.ackDeadlineLocked()))
 }

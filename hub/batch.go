@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // A Message is one JSON object for a client: Text, then each of Runs, then End.
@@ -78,12 +79,12 @@ func (m *eventsMessage) end(topic string) int {
 	if m.count == 0 {
 		return 0
 	}
-	m.add(ackproto.AppendEventsStart(m.text, topic))
+	m.add(wirefmt.AppendEventsStart(m.text, topic))
 	runs := m.runs[m.firstRun:]
 	last := &runs[len(runs)-1]
 	*last = (*last)[:len(*last)-len(",")]
-	m.size += len(ackproto.EventsEnd) - len(",")
+	m.size += len(wirefmt.EventsEnd) - len(",")
 	message := &m.messages[len(m.messages)-1]
-	message.Runs, message.End, message.Size = runs, ackproto.EventsEnd, m.size-m.firstSize
+	message.Runs, message.End, message.Size = runs, wirefmt.EventsEnd, m.size-m.firstSize
 	return message.Size
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // A Request is a publish. Its events are published together or not at all.
-// Their Data must be valid JSON in UTF-8, as from ackproto.ParseEvents.
+// Their Data must be valid JSON in UTF-8, as from wire.ParseEvents.
 type Request struct {
 	Topic  string
 	Events []ackproto.Event

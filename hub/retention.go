@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // tailAge is how long memory holds events that exist elsewhere too: in a
@@ -35,7 +36,7 @@ func (t *topic) exceedsLocked(seq uint64) bool {
 
 // ageLocked returns the age of an event that the log holds.
 func (t *topic) ageLocked(seq uint64) time.Duration {
-	return time.Since(time.UnixMilli(ackproto.EncodedTS(t.log.at(seq))))
+	return time.Since(time.UnixMilli(wirefmt.EncodedTS(t.log.at(seq))))
 }
 
 // oldestLocked returns the oldest Seq that a new reader can get from memory.

@@ -27,6 +27,21 @@ type Rule struct {
 
 	IdempotencyWindow time.Duration // 10 min; 24 h when Durable
 	Durable           bool
+
+	Position PositionPaths // where a record is: searched for
+	Version  string        // the dotted path to a record's version: none
+
+	Public       bool // anyone may read
+	Sender       bool // each event carries its publisher's subject
+	Presence     bool // TOPIC~presence says who is subscribed
+	Uncompressed bool
+}
+
+// PositionPaths are the dotted paths to a record's coordinates.
+type PositionPaths struct {
+	Lat     string `json:"lat"`
+	Lon     string `json:"lon"`
+	Heading string `json:"heading,omitempty"`
 }
 
 // Unlimited is the value of a retention setting that sets no limit.

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // keyedState holds the last event of each key. A key keeps its slot for as
@@ -66,7 +67,7 @@ type stamped struct {
 
 func (s *stamped) event(key string) ackproto.Event {
 	end := len(s.text) - len("},")
-	return ackproto.Event{Seq: s.seq, TS: ackproto.EncodedTS(s.text), Key: key, Data: s.text[end-s.dataSize : end : end]}
+	return ackproto.Event{Seq: s.seq, TS: wirefmt.EncodedTS(s.text), Key: key, Data: s.text[end-s.dataSize : end : end]}
 }
 
 type replacement struct {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // SubscribeOptions say where a subscription starts and how it confirms.
@@ -98,7 +99,7 @@ func (s *subscription) start(ctx context.Context, name string, options Subscribe
 		t.joinLocked(s)
 		t.safeHead = 0
 		s.gap = gap
-		s.session.Reply(ackproto.AppendSubscribed(nil, name, t.rule.Policy, ackproto.Position{Epoch: t.epoch, Seq: start}))
+		s.session.Reply(wirefmt.AppendSubscribed(nil, name, t.rule.Policy, ackproto.Position{Epoch: t.epoch, Seq: start}))
 		s.lineUpLocked()
 		return nil
 	})
@@ -130,7 +131,7 @@ func (s *Session) Unsubscribe(topic, reason string) {
 	if sub := s.find(topic); sub != nil {
 		sub.end(reason)
 	} else {
-		s.Reply(ackproto.AppendUnsubscribed(nil, topic, reason))
+		s.Reply(wirefmt.AppendUnsubscribed(nil, topic, reason))
 	}
 }
 

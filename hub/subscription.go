@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // A subscription is one reader's cursor into a topic. The topic's mutex guards
@@ -209,14 +210,14 @@ func (s *subscription) sendGapLocked(b *batch) {
 	if s.gap == nil {
 		return
 	}
-	b.add(ackproto.AppendGap(b.text, s.topic.name, *s.gap))
+	b.add(wirefmt.AppendGap(b.text, s.topic.name, *s.gap))
 	s.gap = nil
 }
 
 func (s *subscription) sendSyncedLocked(b *batch, now time.Duration) {
 	if s.syncing {
 		s.syncing = false
-		b.add(ackproto.AppendSynced(b.text, s.topic.name))
+		b.add(wirefmt.AppendSynced(b.text, s.topic.name))
 		s.topic.hub.observer.CaughtUp(s.topic.rule.Match, now-s.startedAt)
 	}
 }
@@ -338,7 +339,7 @@ func (s *subscription) end(reason string) {
 	}
 	s.endLocked()
 	if reason != "" {
-		s.session.Reply(ackproto.AppendUnsubscribed(nil, t.name, reason))
+		s.session.Reply(wirefmt.AppendUnsubscribed(nil, t.name, reason))
 	}
 	if t.blocker == s || t.blocker == nil {
 		t.admitHeldLocked()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // A topic is a log, the readers that follow it and the publishers that wait
@@ -82,7 +83,7 @@ func (t *topic) announceLocked(count int, now time.Duration) {
 }
 
 func (t *topic) notifyLocked(n ackproto.Notice) {
-	next := notice{kind: n.Kind, feed: n.Feed, version: 1, text: ackproto.AppendNotice(nil, t.name, n)}
+	next := notice{kind: n.Kind, feed: n.Feed, version: 1, text: wirefmt.AppendNotice(nil, t.name, n)}
 	if len(t.notices) > 0 {
 		next.version += t.notices[len(t.notices)-1].version
 	}

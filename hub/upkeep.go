@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 const never = time.Duration(math.MaxInt64)
@@ -114,7 +115,7 @@ func (t *topic) nextExpiryLocked() time.Duration {
 }
 
 func (t *topic) timeToLive(s *slot) time.Duration {
-	return t.rule.TTL - time.Since(time.UnixMilli(ackproto.EncodedTS(s.text)))
+	return t.rule.TTL - time.Since(time.UnixMilli(wirefmt.EncodedTS(s.text)))
 }
 
 // expireKeysLocked publishes a delete for each key whose ttl has ended, and

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 func cause(err error) ackproto.Cause {
@@ -88,7 +89,7 @@ func TestAMessageCutShortIsALostLink(t *testing.T) {
 func auth(token string) string { return fmt.Sprintf(`{"op":"auth","token":%q}`, token) }
 
 func validFor(d time.Duration) string {
-	return string(ackproto.AppendAuthenticated(nil, time.Now().Add(d).UnixMilli()))
+	return string(wirefmt.AppendAuthenticated(nil, time.Now().Add(d).UnixMilli()))
 }
 
 // authenticated connects with tokens from a list, in which "" is a failure and the last one repeats.

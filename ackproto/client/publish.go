@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // A socket's unanswered publishes stay below the gateway's own bounds, at which it
@@ -114,7 +115,7 @@ func (r *Request) encode() ([]byte, error) {
 			return nil, ackproto.Errorf(ackproto.BadRequest, "event %d: %v", i+1, err)
 		}
 		if mayExhaustParser(r.Events[i].Data) {
-			if _, err := ackproto.ParseEvents(slices.Concat([]byte(`{"data":`), r.Events[i].Data, []byte("}"))); err != nil {
+			if _, err := wirefmt.ParseEvents(slices.Concat([]byte(`{"data":`), r.Events[i].Data, []byte("}"))); err != nil {
 				return nil, ackproto.Errorf(ackproto.TooBig, "event %d: its Data nests deeper than %d levels", i+1, ackproto.MaxDepth)
 			}
 		}

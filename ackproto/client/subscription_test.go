@@ -14,6 +14,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 const (
@@ -28,7 +29,7 @@ func resume(epoch string, seq int) string {
 }
 
 func subscribed(policy ackproto.Policy, epoch string, seq uint64) string {
-	return string(ackproto.AppendSubscribed(nil, "t", policy, ackproto.Position{Epoch: epoch, Seq: seq}))
+	return string(wirefmt.AppendSubscribed(nil, "t", policy, ackproto.Position{Epoch: epoch, Seq: seq}))
 }
 
 func events(first, last int) string {
@@ -40,12 +41,12 @@ func events(first, last int) string {
 }
 
 func ack(seq int) string           { return fmt.Sprintf(`{"op":"ack","topic":"t","seq":%d}`, seq) }
-func ackRequest(seq uint64) string { return string(ackproto.AppendAckRequest(nil, "t", seq)) }
-func gap(g ackproto.Gap) string    { return string(ackproto.AppendGap(nil, "t", g)) }
-func ended(reason string) string   { return string(ackproto.AppendUnsubscribed(nil, "t", reason)) }
+func ackRequest(seq uint64) string { return string(wirefmt.AppendAckRequest(nil, "t", seq)) }
+func gap(g ackproto.Gap) string    { return string(wirefmt.AppendGap(nil, "t", g)) }
+func ended(reason string) string   { return string(wirefmt.AppendUnsubscribed(nil, "t", reason)) }
 
 func refused(code ackproto.Code) string {
-	return string(ackproto.AppendError(nil, nil, "t", &ackproto.Error{Code: code, Message: "no"}))
+	return string(wirefmt.AppendError(nil, nil, "t", &ackproto.Error{Code: code, Message: "no"}))
 }
 
 // A worker handles an event each time it is given a turn, or freely without turns.
@@ -319,7 +320,7 @@ func TestNoticesArriveAndUnknownOpsAreIgnored(t *testing.T) {
 		notices := make(chan ackproto.Notice, 1)
 		_, _, p := s.reading(client.Reader{OnEvent: new(worker).onEvent, OnNotice: func(n ackproto.Notice) error { notices <- n; return nil }})
 		want := ackproto.Notice{Kind: "feed", Feed: "buses", State: "silent", Message: "no reply"}
-		p.say(`{"op":"novel","topic":"t","state":{"a":1}}`, `{"state":[],"op":"novel"}`, ackproto.Heartbeat, string(ackproto.AppendNotice(nil, "t", want)))
+		p.say(`{"op":"novel","topic":"t","state":{"a":1}}`, `{"state":[],"op":"novel"}`, wirefmt.Heartbeat, string(wirefmt.AppendNotice(nil, "t", want)))
 		if got := <-notices; got != want {
 			t.Errorf("the notice is %v", got)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 const (
@@ -77,7 +78,7 @@ func (p *recordParser) parse(text []byte) (ackproto.Event, error) {
 	if err != nil {
 		return ackproto.Event{}, err
 	}
-	events, err := ackproto.ParseEvents(envelope)
+	events, err := wirefmt.ParseEvents(envelope)
 	if err != nil {
 		return ackproto.Event{}, errors.New(withoutPlace(ackproto.AsError(err).Message))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 const defaultPage = 1000
@@ -48,7 +49,7 @@ func appendReceipt(text []byte, receipt ackproto.Receipt) []byte {
 
 func (a *API) publishBody(c echo.Context, request hub.Request) (receipt ackproto.Receipt, err error) {
 	err = a.bodies.read(c.Response().Writer, c.Request(), func(text []byte) (err error) {
-		if request.Events, err = ackproto.ParseEvents(text); err == nil {
+		if request.Events, err = wirefmt.ParseEvents(text); err == nil {
 			receipt, err = a.Hub.Publish(c.Request().Context(), request)
 		}
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 const never = time.Duration(math.MaxInt64)
@@ -99,7 +100,7 @@ func (c *conn) tick() {
 	}
 	if now >= due.heartbeat {
 		c.sentAt.Store(int64(now))
-		c.session.Reply([]byte(ackproto.Heartbeat))
+		c.session.Reply([]byte(wirefmt.Heartbeat))
 	}
 	c.rearmLocked()
 }

@@ -11,20 +11,21 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-var parsers = sync.Pool{New: func() any { return new(ackproto.Parser) }}
+var parsers = sync.Pool{New: func() any { return new(wirefmt.Parser) }}
 
 // handle acts on one message. It keeps no reference to text.
 func (c *conn) handle(text []byte) {
-	parser := parsers.Get().(*ackproto.Parser)
+	parser := parsers.Get().(*wirefmt.Parser)
 	if len(text) <= maxPooledMessage { // a parser keeps its last text alive
 		defer parsers.Put(parser)
 	}
 	message, err := parser.Parse(text)
-	if syntax, ok := errors.AsType[*ackproto.SyntaxError](err); ok {
+	if syntax, ok := errors.AsType[*wirefmt.SyntaxError](err); ok {
 		end := ending{cause: ackproto.CauseProtocolError, detail: syntax.Error()}
-		if errors.Is(syntax, ackproto.ErrInvalidUTF8) {
+		if errors.Is(syntax, wirefmt.ErrInvalidUTF8) {
 			end.fault = websocket.StatusInvalidFramePayloadData
 		}
 		c.stop(end)
@@ -66,7 +67,7 @@ func (c *conn) dispatch(m *ackproto.ClientMessage) (paced bool, err error) {
 }
 
 func (c *conn) refuse(id []byte, topic string, err error) {
-	c.session.Reply(ackproto.AppendError(nil, id, topic, ackproto.AsError(err)))
+	c.session.Reply(wirefmt.AppendError(nil, id, topic, ackproto.AsError(err)))
 }
 
 func (c *conn) subscribe(topic string, options hub.SubscribeOptions) error {
@@ -167,7 +168,7 @@ func (c *conn) refresh(token string) {
 	if c.grant != nil && !c.grant.ExpiresAt().IsZero() {
 		expiresAt = c.grant.ExpiresAt().UnixMilli()
 	}
-	c.session.Reply(ackproto.AppendAuthenticated(nil, expiresAt))
+	c.session.Reply(wirefmt.AppendAuthenticated(nil, expiresAt))
 	for _, topic := range c.session.Topics() {
 		othersConsumer := c.subject() != before && slices.Contains(c.consumers, topic)
 		if othersConsumer || c.authorize(Grant.MaySubscribe, "subscribe", topic) != nil {

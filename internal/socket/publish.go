@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 // Beyond this many unanswered publishes a socket is not read, which slows its
@@ -73,7 +74,7 @@ func (c *conn) answer(id []byte, topic string, outcome hub.Outcome) {
 		return
 	}
 	var buffer [128]byte
-	c.session.Reply(ackproto.AppendPublished(buffer[:0], id, outcome.Receipt))
+	c.session.Reply(wirefmt.AppendPublished(buffer[:0], id, outcome.Receipt))
 }
 
 func (c *conn) tooManyPending() bool {

@@ -1,4 +1,4 @@
-package ackproto_test
+package wirefmt_test
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
 func encode(events []ackproto.Event) string {
@@ -35,7 +36,7 @@ var goodBodies = map[string]string{
 
 func TestParseEventsKeepsDataIntact(t *testing.T) {
 	for body, want := range goodBodies {
-		if events, err := ackproto.ParseEvents([]byte(body)); err != nil || encode(events) != want {
+		if events, err := wirefmt.ParseEvents([]byte(body)); err != nil || encode(events) != want {
 			t.Errorf("%s: got %s, %v; want %s", body, encode(events), err, want)
 		}
 	}
@@ -65,11 +66,11 @@ func TestParseEventsNamesTheCause(t *testing.T) {
 		nested(ackproto.MaxDepth + 1):       "too_big: event 1 (line 1): \"data\" nests deeper",
 		`{"data":1,"key":"` + strings.Repeat("k", 1025) + `"}`: "too_big",
 	} {
-		if events, err := ackproto.ParseEvents([]byte(body)); events != nil || err == nil || !strings.Contains(err.Error(), want) {
+		if events, err := wirefmt.ParseEvents([]byte(body)); events != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", body, err, want)
 		}
 	}
-	if _, err := ackproto.ParseEvents([]byte(nested(ackproto.MaxDepth))); err != nil {
+	if _, err := wirefmt.ParseEvents([]byte(nested(ackproto.MaxDepth))); err != nil {
 		t.Error(err)
 	}
 }
@@ -85,17 +86,17 @@ var goodMessages = []ackproto.ClientMessage{
 func TestClientMessagesSurviveTheWire(t *testing.T) {
 	for _, want := range goodMessages {
 		text, _ := json.Marshal(want)
-		if got, err := new(ackproto.Parser).Parse(text); err != nil || !reflect.DeepEqual(*got, want) {
+		if got, err := new(wirefmt.Parser).Parse(text); err != nil || !reflect.DeepEqual(*got, want) {
 			t.Errorf("%s: got %+v, %v", text, got, err)
 		}
 	}
 }
 
 // usedParser has read a message with every member, and then refused one midway.
-func usedParser() *ackproto.Parser {
+func usedParser() *wirefmt.Parser {
 	const members = `{"op":"publish","topic":"a","id":1,"token":"secret","consumer":"c","ack":false,"seq":3,` +
 		`"since":{"epoch":"e","seq":4},"idempotency_key":"k","events":[{"key":"k","data":1},{"data":2}`
-	parser := new(ackproto.Parser)
+	parser := new(wirefmt.Parser)
 	_, _ = parser.Parse([]byte(members + `]}`))
 	_, _ = parser.Parse([]byte(members + `,{}],"seq":-1,"more":[{`))
 	return parser
@@ -103,7 +104,7 @@ func usedParser() *ackproto.Parser {
 
 func TestOnlyWhatIsNoJSONObjectIsASyntaxError(t *testing.T) {
 	for _, text := range []string{"", "[]", "null", `{"op":`, `{} {}`, "{\"op\":\"\xc0\"}", `{"events":[{"data":}]}`} {
-		if _, err := new(ackproto.Parser).Parse([]byte(text)); !errors.As(err, new(*ackproto.SyntaxError)) {
+		if _, err := new(wirefmt.Parser).Parse([]byte(text)); !errors.As(err, new(*wirefmt.SyntaxError)) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -117,7 +118,7 @@ func TestOnlyWhatIsNoJSONObjectIsASyntaxError(t *testing.T) {
 		`{"op":"publish","topic":"a","events":{},"id":1}`:              `"events" must be an array`,
 		`{"op":"publish","topic":"a","events":[{},{"data":1}],"id":1}`: `"data" is missing`,
 	} {
-		message, err := new(ackproto.Parser).Parse([]byte(text))
+		message, err := new(wirefmt.Parser).Parse([]byte(text))
 		if !errors.As(err, new(*ackproto.Error)) || !strings.Contains(err.Error(), want) || string(message.ID) != "1" {
 			t.Errorf("%s: got id %s and %v, want %q", text, message.ID, err, want)
 		}
@@ -130,7 +131,7 @@ func wantSendable(t *testing.T, events []ackproto.Event) {
 	t.Helper()
 	for _, event := range events {
 		encoded := event.Append(nil)
-		again, err := ackproto.ParseEvents(encoded)
+		again, err := wirefmt.ParseEvents(encoded)
 		if !utf8.Valid(encoded) || !json.Valid(encoded) || bytes.ContainsAny(encoded, "\r\n") || err != nil || !reflect.DeepEqual(again[0], event) {
 			t.Fatalf("%+v is encoded as %q, which parses to %+v, %v", event, encoded, again, err)
 		}
@@ -142,7 +143,7 @@ func FuzzParseEvents(f *testing.F) {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		events, err := ackproto.ParseEvents(body)
+		events, err := wirefmt.ParseEvents(body)
 		if (len(events) == 0) != errors.As(err, new(*ackproto.Error)) {
 			t.Fatalf("%d events and %v", len(events), err)
 		}
@@ -156,17 +157,17 @@ func FuzzParser(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		message, err := new(ackproto.Parser).Parse(text)
+		message, err := new(wirefmt.Parser).Parse(text)
 		if again, errAgain := usedParser().Parse(text); !reflect.DeepEqual(again, message) || fmt.Sprint(errAgain) != fmt.Sprint(err) {
 			t.Fatalf("a used parser gives %+v, %v; a new one %+v, %v", again, errAgain, message, err)
 		}
 		isObject := utf8.Valid(text) && json.Valid(text) && bytes.TrimSpace(text)[0] == '{'
-		if errors.As(err, new(*ackproto.SyntaxError)) == isObject {
+		if errors.As(err, new(*wirefmt.SyntaxError)) == isObject {
 			t.Fatalf("got %v; a JSON object: %v", err, isObject)
 		}
 		wantSendable(t, message.Events)
 		if isObject && err != nil {
-			if reply := ackproto.AppendError(nil, message.ID, message.Topic, ackproto.AsError(err)); !json.Valid(reply) || !utf8.Valid(reply) || bytes.Contains(reply, []byte("\n")) {
+			if reply := wirefmt.AppendError(nil, message.ID, message.Topic, ackproto.AsError(err)); !json.Valid(reply) || !utf8.Valid(reply) || bytes.Contains(reply, []byte("\n")) {
 				t.Fatalf("the refusal is %q", reply)
 			}
 		}
@@ -194,10 +195,10 @@ func TestACloseReasonFitsItsFrame(t *testing.T) {
 
 func TestARequestHoldsAtMostMaxEvents(t *testing.T) {
 	body := bytes.Repeat([]byte(`{"data":0}`), ackproto.MaxEvents+1)
-	if events, err := ackproto.ParseEvents(body[len(`{"data":0}`):]); err != nil || len(events) != ackproto.MaxEvents {
+	if events, err := wirefmt.ParseEvents(body[len(`{"data":0}`):]); err != nil || len(events) != ackproto.MaxEvents {
 		t.Errorf("at the limit: %d events, %v", len(events), err)
 	}
-	if _, err := ackproto.ParseEvents(body); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
+	if _, err := wirefmt.ParseEvents(body); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
 		t.Errorf("past the limit: %v", err)
 	}
 }
@@ -205,10 +206,10 @@ func TestARequestHoldsAtMostMaxEvents(t *testing.T) {
 func TestAnyNestingPastTheLimitIsTooBig(t *testing.T) {
 	for _, depth := range []int{ackproto.MaxDepth + 1, 100_000} {
 		event := `{"data":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}`
-		if _, err := ackproto.ParseEvents([]byte(event)); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
+		if _, err := wirefmt.ParseEvents([]byte(event)); err == nil || ackproto.AsError(err).Code != ackproto.TooBig {
 			t.Errorf("a body with %d levels: %v", depth, err)
 		}
-		message, err := new(ackproto.Parser).Parse([]byte(`{"op":"publish","id":7,"topic":"t","events":[` + event + `]}`))
+		message, err := new(wirefmt.Parser).Parse([]byte(`{"op":"publish","id":7,"topic":"t","events":[` + event + `]}`))
 		if err == nil || ackproto.AsError(err).Code != ackproto.TooBig || string(message.ID) != "7" {
 			t.Errorf("a message with %d levels: id %s, %v", depth, message.ID, err)
 		}

@@ -1,9 +1,14 @@
-package ackproto
+// Package wirefmt reads what clients send and writes what the gateway answers, in
+// the messages that package ackproto defines.
+package wirefmt
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spillway-gateway/spillway/ackproto"
 )
 
 // The functions here append the gateway's messages to a buffer. A topic must
@@ -12,37 +17,40 @@ import (
 // EventsEnd closes the message that AppendEventsStart opens.
 const EventsEnd = "]}"
 
-// MaxEventsMessage bounds an events message, unless one event is larger.
-const MaxEventsMessage = 128 << 10
-
 // Heartbeat is the message that a quiet socket receives.
 const Heartbeat = `{"op":"heartbeat"}`
 
 // AppendEventsStart opens an events message. Encoded events follow, separated
 // by commas.
 func AppendEventsStart(dst []byte, topic string) []byte {
-	return append(appendStart(dst, OpEvents, topic), `,"events":[`...)
+	return append(appendStart(dst, ackproto.OpEvents, topic), `,"events":[`...)
 }
 
 // AppendSubscribed appends the answer to a subscribe.
-func AppendSubscribed(dst []byte, topic string, policy Policy, start Position) []byte {
-	dst = appendText(appendStart(dst, OpSubscribed, topic), "policy", string(policy))
+func AppendSubscribed(dst []byte, topic string, policy ackproto.Policy, start ackproto.Position) []byte {
+	dst = appendText(appendStart(dst, ackproto.OpSubscribed, topic), "policy", string(policy))
 	return append(appendNumber(appendText(dst, "epoch", start.Epoch), "seq", start.Seq), '}')
 }
 
 // AppendAckRequest appends a request to ack the event seq.
 func AppendAckRequest(dst []byte, topic string, seq uint64) []byte {
-	return append(appendNumber(appendStart(dst, OpAckRequest, topic), "seq", seq), '}')
+	return append(appendNumber(appendStart(dst, ackproto.OpAckRequest, topic), "seq", seq), '}')
 }
 
 // AppendSynced appends the mark that ends a snapshot or replay.
 func AppendSynced(dst []byte, topic string) []byte {
-	return append(appendStart(dst, OpSynced, topic), '}')
+	return append(appendStart(dst, ackproto.OpSynced, topic), '}')
+}
+
+// AppendViewed appends the answer to the change of view with the given id,
+// which is JSON or empty.
+func AppendViewed(dst []byte, topic string, id []byte) []byte {
+	return append(appendID(appendStart(dst, ackproto.OpViewed, topic), id), '}')
 }
 
 // AppendGap appends a gap message.
-func AppendGap(dst []byte, topic string, gap Gap) []byte {
-	dst = appendText(appendStart(dst, OpGap, topic), "reason", gap.Reason)
+func AppendGap(dst []byte, topic string, gap ackproto.Gap) []byte {
+	dst = appendText(appendStart(dst, ackproto.OpGap, topic), "reason", gap.Reason)
 	if gap.Missed > 0 {
 		dst = appendNumber(dst, "missed", gap.Missed)
 	}
@@ -53,24 +61,30 @@ func AppendGap(dst []byte, topic string, gap Gap) []byte {
 }
 
 // AppendNotice appends a notice message.
-func AppendNotice(dst []byte, topic string, notice Notice) []byte {
-	dst = appendText(appendStart(dst, OpNotice, topic), "kind", notice.Kind)
+func AppendNotice(dst []byte, topic string, notice ackproto.Notice) []byte {
+	dst = appendText(appendStart(dst, ackproto.OpNotice, topic), "kind", notice.Kind)
 	if notice.Feed != "" {
 		dst = appendText(dst, "feed", notice.Feed)
+	}
+	if notice.Pending {
+		dst = append(dst, `,"pending":true`...)
 	}
 	return append(appendText(appendText(dst, "state", notice.State), "message", notice.Message), '}')
 }
 
 // AppendUnsubscribed appends the last message of a subscription.
 func AppendUnsubscribed(dst []byte, topic, reason string) []byte {
-	return append(appendText(appendStart(dst, OpUnsubscribed, topic), "reason", reason), '}')
+	return append(appendText(appendStart(dst, ackproto.OpUnsubscribed, topic), "reason", reason), '}')
 }
 
 // AppendPublished appends the answer to the publish with the given id, which
 // is JSON or empty.
-func AppendPublished(dst, id []byte, receipt Receipt) []byte {
+func AppendPublished(dst, id []byte, receipt ackproto.Receipt) []byte {
 	dst = appendText(appendID(append(dst, `{"op":"published"`...), id), "epoch", receipt.Epoch)
 	dst = appendNumber(appendNumber(dst, "first", receipt.First), "last", receipt.Last)
+	if receipt.Stale > 0 {
+		dst = appendNumber(dst, "stale", uint64(receipt.Stale))
+	}
 	if receipt.Duplicate {
 		dst = append(dst, `,"duplicate":true`...)
 	}
@@ -79,11 +93,11 @@ func AppendPublished(dst, id []byte, receipt Receipt) []byte {
 
 // AppendError appends a refusal. The topic may be any text; it and the id may
 // be empty.
-func AppendError(dst, id []byte, topic string, refusal *Error) []byte {
+func AppendError(dst, id []byte, topic string, refusal *ackproto.Error) []byte {
 	dst = appendID(append(dst, `{"op":"error"`...), id)
 	dst = appendText(appendText(dst, "code", string(refusal.Code)), "message", refusal.Message)
 	if topic != "" {
-		dst = appendText(dst, "topic", topic[:min(len(topic), 2*MaxName)])
+		dst = appendText(dst, "topic", topic[:min(len(topic), 2*ackproto.MaxName)])
 	}
 	return append(dst, '}')
 }
@@ -98,7 +112,7 @@ func AppendAuthenticated(dst []byte, expiresAt int64) []byte {
 	return append(dst, '}')
 }
 
-func appendStart(dst []byte, op Op, topic string) []byte {
+func appendStart(dst []byte, op ackproto.Op, topic string) []byte {
 	dst = append(append(dst, `{"op":"`...), op...)
 	return append(append(append(dst, `","topic":"`...), topic...), '"')
 }
@@ -122,4 +136,11 @@ func appendNumber(dst []byte, name string, number uint64) []byte {
 
 func appendName(dst []byte, name string) []byte {
 	return append(append(append(dst, `,"`...), name...), `":`...)
+}
+
+// EncodedTS returns the TS of an event that Event.Append encoded.
+func EncodedTS(encoded []byte) int64 {
+	_, digits, _ := bytes.Cut(encoded, []byte(`,"ts":`))
+	ts, _ := strconv.ParseInt(string(digits[:bytes.IndexByte(digits, ',')]), 10, 64)
+	return ts
 }

@@ -1,4 +1,4 @@
-package ackproto
+package wirefmt
 
 import (
 	"bytes"
@@ -8,32 +8,23 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-)
 
-// Limits that every event obeys.
-const (
-	// MaxKey is the longest key or idempotency key, in bytes.
-	MaxKey = 1024
-	// MaxDepth is how deeply data may nest.
-	MaxDepth = 128
-	// MaxEvents is how many events one request may hold. Parsed, that many take
-	// as much memory as the text of the largest request does.
-	MaxEvents = 1 << 18
+	"github.com/spillway-gateway/spillway/ackproto"
 )
 
 // ParseEvents reads the body of a publish: one event, an array of events or
 // JSON Lines. It returns all of them or an *Error that names the cause and the
 // line. Each event's Data is compact, and may share memory with body.
-func ParseEvents(body []byte) ([]Event, error) {
+func ParseEvents(body []byte) ([]ackproto.Event, error) {
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	events, err := parseBody(body)
 	if syntax, ok := errors.AsType[*SyntaxError](err); ok {
-		return nil, Errorf(BadRequest, "line %d: %v", syntax.Line, syntax.Err)
+		return nil, ackproto.Errorf(ackproto.BadRequest, "line %d: %v", syntax.Line, syntax.Err)
 	}
 	return events, err
 }
 
-func parseBody(body []byte) ([]Event, error) {
+func parseBody(body []byte) ([]ackproto.Event, error) {
 	if err := checkUTF8(body); err != nil {
 		return nil, err
 	}
@@ -61,16 +52,16 @@ func parseBody(body []byte) ([]Event, error) {
 // methods return only errors of syntax.
 type eventList struct {
 	text    []byte
-	events  []Event
+	events  []ackproto.Event
 	refusal error
 }
 
-func (l *eventList) result() ([]Event, error) {
+func (l *eventList) result() ([]ackproto.Event, error) {
 	if l.refusal != nil {
 		return nil, l.refusal
 	}
 	if len(l.events) == 0 {
-		return nil, Errorf(BadRequest, `no events: send at least one, such as {"data":"hello"}`)
+		return nil, ackproto.Errorf(ackproto.BadRequest, `no events: send at least one, such as {"data":"hello"}`)
 	}
 	return l.events, nil
 }
@@ -91,8 +82,8 @@ func (l *eventList) readOne(s *scanner) error {
 		return err
 	}
 	event, refusal := raw.event()
-	if len(l.events) == MaxEvents {
-		refusal = &Error{TooBig, fmt.Sprintf("a request may hold %d events: split it", MaxEvents)}
+	if len(l.events) == ackproto.MaxEvents {
+		refusal = &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf("a request may hold %d events: split it", ackproto.MaxEvents)}
 	}
 	if refusal != nil {
 		line := lineAt(l.text, int(s.dec.InputOffset()))
@@ -102,7 +93,7 @@ func (l *eventList) readOne(s *scanner) error {
 	}
 	if len(l.events) == 0 { // the rest tend to be the size of the first
 		size := int(s.dec.InputOffset() - start)
-		l.events = slices.Grow(l.events, min((len(l.text)-int(start))/size, MaxEvents))
+		l.events = slices.Grow(l.events, min((len(l.text)-int(start))/size, ackproto.MaxEvents))
 	}
 	l.events = append(l.events, event)
 	return nil
@@ -132,21 +123,23 @@ func (r *rawEvent) read(s *scanner) error {
 	})
 }
 
-func (r *rawEvent) event() (Event, *Error) {
-	refuse := func(message string) (Event, *Error) { return Event{}, &Error{BadRequest, message} }
+func (r *rawEvent) event() (ackproto.Event, *ackproto.Error) {
+	refuse := func(message string) (ackproto.Event, *ackproto.Error) {
+		return ackproto.Event{}, &ackproto.Error{Code: ackproto.BadRequest, Message: message}
+	}
 	if !r.isObject {
 		return refuse(`an event is an object, such as {"data":"hello"}`)
 	}
 	key, refusal := parseKey(r.key)
 	if refusal != nil {
-		return Event{}, refusal
+		return ackproto.Event{}, refusal
 	}
 	switch r.delete.Kind() {
 	case 't':
 		if key == "" {
 			return refuse(`a delete needs a "key"`)
 		}
-		return Event{Key: key, Delete: true}, nil
+		return ackproto.Event{Key: key, Delete: true}, nil
 	case 0, 'f', 'n':
 	default:
 		return refuse(`"delete" must be true or false`)
@@ -154,13 +147,13 @@ func (r *rawEvent) event() (Event, *Error) {
 	if r.data == nil {
 		return refuse(`"data" is missing: wrap the value as {"data":...}`)
 	}
-	if nestsBeyond(r.data, MaxDepth) {
-		return Event{}, tooDeep()
+	if nestsBeyond(r.data, ackproto.MaxDepth) {
+		return ackproto.Event{}, tooDeep()
 	}
-	return Event{Key: key, Data: compact(r.data)}, nil
+	return ackproto.Event{Key: key, Data: compact(r.data)}, nil
 }
 
-func parseKey(value jsontext.Value) (string, *Error) {
+func parseKey(value jsontext.Value) (string, *ackproto.Error) {
 	key := []byte(value)
 	switch value.Kind() {
 	case 0, 'n':
@@ -169,16 +162,16 @@ func parseKey(value jsontext.Value) (string, *Error) {
 	case '"':
 		var err error
 		if key, err = unquote(value); err != nil {
-			return "", &Error{BadRequest, `"key" holds half of a surrogate pair`}
+			return "", &ackproto.Error{Code: ackproto.BadRequest, Message: `"key" holds half of a surrogate pair`}
 		}
 	default:
-		return "", &Error{BadRequest, `"key" must be a string or a number`}
+		return "", &ackproto.Error{Code: ackproto.BadRequest, Message: `"key" must be a string or a number`}
 	}
 	if len(key) == 0 {
-		return "", &Error{BadRequest, `"key" is empty: leave it out for an event without one`}
+		return "", &ackproto.Error{Code: ackproto.BadRequest, Message: `"key" is empty: leave it out for an event without one`}
 	}
-	if len(key) > MaxKey {
-		return "", &Error{TooBig, fmt.Sprintf(`"key" has %d bytes; the limit is %d`, len(key), MaxKey)}
+	if len(key) > ackproto.MaxKey {
+		return "", &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf(`"key" has %d bytes; the limit is %d`, len(key), ackproto.MaxKey)}
 	}
 	return string(key), nil
 }

@@ -1,11 +1,14 @@
-package ackproto
+package wirefmt
 
 import (
 	"bytes"
 	"errors"
+	"math"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spillway-gateway/spillway/ackproto"
 )
 
 const (
@@ -18,24 +21,25 @@ const (
 // zero value is ready to use.
 type Parser struct {
 	scanner
-	message ClientMessage
+	message ackproto.ClientMessage
 	list    eventList
-	refusal error // the first
+	refusal error  // the first
+	errors  uint64 // what message.Errors points to
 }
 
-// Parse reads one message, which is valid until the next call. Its ID and its
-// events' Data may share memory with text.
+// Parse reads one message, which is valid until the next call. Its ID, its View
+// and its events' Data may share memory with text.
 //
 // The error is a *SyntaxError when text is no JSON object. Otherwise it is an
 // *Error, and the message holds what could be read, so that the refusal can
 // carry its ID and topic.
-func (p *Parser) Parse(text []byte) (*ClientMessage, error) {
+func (p *Parser) Parse(text []byte) (*ackproto.ClientMessage, error) {
 	spare := p.list.events
 	if cap(spare) > maxSpareEvents {
 		spare = nil
 	}
 	clear(spare)
-	p.message, p.list, p.refusal = ClientMessage{}, eventList{text: text, events: spare[:0]}, nil
+	p.message, p.list, p.refusal = ackproto.ClientMessage{}, eventList{text: text, events: spare[:0]}, nil
 	return &p.message, p.parse(text)
 }
 
@@ -63,7 +67,7 @@ func (p *Parser) member(name []byte) error {
 	case string(name) == "events" && kind == '[':
 		return p.list.readArray(&p.scanner)
 	case string(name) == "since" && kind == '{':
-		p.message.Since = new(Position)
+		p.message.Since = new(ackproto.Position)
 		return p.members(p.sinceMember)
 	}
 	value, err := p.dec.ReadValue()
@@ -88,9 +92,17 @@ func (p *Parser) member(name []byte) error {
 			m.ID = []byte(value)
 		}
 	case "ack":
-		if p.require(value.Kind() == 't' || value.Kind() == 'f', "ack", "true or false") {
-			m.Ack = new(value.Kind() == 't')
-		}
+		m.Ack = new(p.flag("ack", value))
+	case "locate":
+		m.Locate = p.flag("locate", value)
+	case "last":
+		m.Last = p.count("last", value)
+	case "every":
+		m.Every = p.count("every", value)
+	case "view":
+		m.View = []byte(value)
+	case "errors":
+		p.errors, m.Errors = p.number("errors", value), &p.errors
 	case "events":
 		p.require(false, "events", "an array")
 	case "since":
@@ -115,37 +127,42 @@ func (p *Parser) sinceMember(name []byte) error {
 
 func (p *Parser) finish() (err error) {
 	switch m := &p.message; m.Op {
-	case OpAuth:
+	case ackproto.OpAuth:
 		return nil
-	case OpSubscribe, OpUnsubscribe, OpAck:
-		return CheckTopic(m.Topic)
-	case OpPublish:
-		if err := CheckTopic(m.Topic); err != nil {
+	case ackproto.OpSubscribe, ackproto.OpUnsubscribe, ackproto.OpAck:
+		return ackproto.CheckTopic(m.Topic)
+	case ackproto.OpView:
+		if p.require(m.View != nil, "view", "an object; {} is everything") {
+			return ackproto.CheckTopic(m.Topic)
+		}
+		return p.refusal
+	case ackproto.OpPublish:
+		if err := ackproto.CheckTopic(m.Topic); err != nil {
 			return err
 		}
 		m.Events, err = p.list.result()
 		return err
 	default:
-		return Errorf(BadRequest, "unknown op %.40q: use auth, subscribe, unsubscribe, ack or publish", m.Op)
+		return ackproto.Errorf(ackproto.BadRequest, "unknown op %.40q: use auth, subscribe, unsubscribe, view, ack or publish", m.Op)
 	}
 }
 
 func (p *Parser) require(ok bool, name, want string) bool {
 	if !ok && p.refusal == nil {
-		p.refusal = Errorf(BadRequest, "%q must be %s", name, want)
+		p.refusal = ackproto.Errorf(ackproto.BadRequest, "%q must be %s", name, want)
 	}
 	return ok
 }
 
 // op spares the busiest ops a string of their own.
-func (p *Parser) op(value jsontext.Value) Op {
-	switch Op(value) {
-	case `"` + OpPublish + `"`:
-		return OpPublish
-	case `"` + OpAck + `"`:
-		return OpAck
+func (p *Parser) op(value jsontext.Value) ackproto.Op {
+	switch ackproto.Op(value) {
+	case `"` + ackproto.OpPublish + `"`:
+		return ackproto.OpPublish
+	case `"` + ackproto.OpAck + `"`:
+		return ackproto.OpAck
 	default:
-		return Op(p.text("op", value))
+		return ackproto.Op(p.text("op", value))
 	}
 }
 
@@ -162,4 +179,13 @@ func (p *Parser) number(name string, value jsontext.Value) uint64 {
 	number, err := strconv.ParseUint(string(value), 10, 64)
 	p.require(err == nil, name, "a whole number, 0 or more")
 	return number
+}
+
+func (p *Parser) count(name string, value jsontext.Value) int {
+	return int(min(p.number(name, value), math.MaxInt32))
+}
+
+func (p *Parser) flag(name string, value jsontext.Value) bool {
+	p.require(value.Kind() == 't' || value.Kind() == 'f', name, "true or false")
+	return value.Kind() == 't'
 }

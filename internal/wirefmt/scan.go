@@ -1,4 +1,4 @@
-package ackproto
+package wirefmt
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/spillway-gateway/spillway/ackproto"
 )
 
 const whiteSpace = " \n\t\r"
@@ -101,8 +103,8 @@ type SyntaxError struct {
 func (e *SyntaxError) Error() string { return e.Err.Error() }
 func (e *SyntaxError) Unwrap() error { return e.Err }
 
-func tooDeep() *Error {
-	return &Error{TooBig, fmt.Sprintf(`"data" nests deeper than %d levels`, MaxDepth)}
+func tooDeep() *ackproto.Error {
+	return &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf(`"data" nests deeper than %d levels`, ackproto.MaxDepth)}
 }
 
 func nestsBeyond(text []byte, depth int) bool {
@@ -123,7 +125,7 @@ func nestsBeyond(text []byte, depth int) bool {
 // hold a secret. The decoder also gives up on valid text that nests very deeply.
 func unreadable(text []byte, err error) error {
 	const envelopeDepth = 3
-	if nestsBeyond(text, envelopeDepth+MaxDepth) {
+	if nestsBeyond(text, envelopeDepth+ackproto.MaxDepth) {
 		return tooDeep()
 	}
 	offset := len(text)
