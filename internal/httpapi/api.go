@@ -102,6 +102,7 @@ func (a *API) routes() *echo.Echo {
 	e.GET("/v1/connections", a.forOperators(a.listConnections), taking("limit", "subject"))
 	e.DELETE("/v1/connections/:id", a.forOperators(a.kick), taking())
 	e.GET("/v1/consumers", a.forOperators(a.listConsumers), taking())
+	e.DELETE("/v1/consumers", a.forOperators(a.deleteConsumer), taking("topic", "name", "subject"))
 	e.DELETE("/v1/consumers/:topic/:name", a.forOperators(a.deleteConsumer), taking("subject"))
 	e.GET("/v1/feeds", a.forOperators(a.listFeeds), taking())
 	e.GET("/v1/stats", a.forOperators(a.stats), taking())

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -19,11 +20,17 @@ func (a *API) listConsumers(c echo.Context) (err error) {
 	return c.JSON(http.StatusOK, map[string]any{"consumers": consumers})
 }
 
+// deleteConsumer also takes the topic and name from the query, since clients
+// remove the names "." and ".." from a path.
 func (a *API) deleteConsumer(c echo.Context) error {
+	topic, name := cmp.Or(pathParam(c, "topic"), c.QueryParam("topic")), cmp.Or(pathParam(c, "name"), c.QueryParam("name"))
+	if err := cmp.Or(ackproto.CheckTopic(topic), ackproto.CheckConsumer(name)); err != nil {
+		return err
+	}
 	if a.Store == nil {
 		return ackproto.Errorf(ackproto.NotFound, "no topic is durable, so there are no named consumers")
 	}
-	if err := a.Store.DeleteConsumer(c.Request().Context(), pathParam(c, "topic"), c.QueryParam("subject"), pathParam(c, "name")); err != nil {
+	if err := a.Store.DeleteConsumer(c.Request().Context(), topic, c.QueryParam("subject"), name); err != nil {
 		return err
 	}
 	return c.NoContent(http.StatusNoContent)

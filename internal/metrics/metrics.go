@@ -22,6 +22,7 @@ type Metrics struct {
 	connections prometheus.Gauge
 	disconnects *prometheus.CounterVec
 	refusals    *prometheus.CounterVec
+	cuts        recentCuts
 
 	ackLatency, publisherWait, catchUp byRule
 }
@@ -113,6 +114,7 @@ func (m *Metrics) Connected() { m.connections.Inc() }
 func (m *Metrics) Disconnected(cause ackproto.Cause) {
 	m.disconnects.WithLabelValues(string(cause)).Inc()
 	m.connections.Dec()
+	m.cuts.add(cause)
 }
 
 // AckLatency records how long a reader took to answer an ack request.

@@ -1,9 +1,17 @@
 package metrics
 
+import (
+	"sync"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
 // Stats are the few metrics that the console charts.
 type Stats struct {
 	Connections int               `json:"connections"`
 	Disconnects map[string]uint64 `json:"disconnects"`
+	CutOff      uint64            `json:"cut_off"` // by the gateway, in the last minute
 	CatchUp     Histogram         `json:"catch_up"`
 }
 
@@ -22,7 +30,7 @@ type Bucket struct {
 
 // Stats returns the present values.
 func (m *Metrics) Stats() (Stats, error) {
-	stats := Stats{Disconnects: map[string]uint64{}}
+	stats := Stats{Disconnects: map[string]uint64{}, CutOff: m.cuts.lastMinute()}
 	for _, limit := range secondsBuckets {
 		stats.CatchUp.Buckets = append(stats.CatchUp.Buckets, Bucket{Limit: limit})
 	}
@@ -45,4 +53,41 @@ func (m *Metrics) Stats() (Stats, error) {
 		}
 	}
 	return stats, err
+}
+
+// recentCuts counts the connections that the gateway has cut off, for each of the
+// last sixty seconds.
+type recentCuts struct {
+	mu      sync.Mutex
+	seconds [60]struct {
+		unix int64
+		cuts uint64
+	}
+}
+
+// add counts an ended connection, unless its reader left or the gateway is stopping.
+func (r *recentCuts) add(cause ackproto.Cause) {
+	if cause == ackproto.CauseClientClosed || cause == ackproto.CauseRemoteEOF || cause == ackproto.CauseShutdown {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now().Unix()
+	second := &r.seconds[uint64(now)%uint64(len(r.seconds))]
+	if second.unix != now {
+		second.unix, second.cuts = now, 0
+	}
+	second.cuts++
+}
+
+func (r *recentCuts) lastMinute() (cuts uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now().Unix()
+	for _, second := range r.seconds {
+		if now-second.unix < int64(len(r.seconds)) {
+			cuts += second.cuts
+		}
+	}
+	return cuts
 }
