@@ -39,7 +39,6 @@ var (
 // A Gateway holds topics and serves their readers. All its methods may overlap.
 type Gateway struct {
 	options   Options
-	config    config.Config
 	metrics   *metrics.Metrics
 	store     storage.Store // nil if every topic is in memory
 	hub       *hub.Hub
@@ -50,8 +49,9 @@ type Gateway struct {
 	inboxes   inboxes
 	releases  []func()
 
+	changing sync.Mutex     // held by Reload and Shutdown
+	config   *config.Config // guarded by changing; replaced whole
 	stopping atomic.Bool
-	stopOnce sync.Once
 }
 
 // New starts a gateway. [Gateway.Shutdown] must follow.
@@ -105,25 +105,25 @@ func (g *Gateway) start(given Config) (err error) {
 		Authority: g.authority, Hub: g.hub, Sockets: g.sockets, Feeds: g.feeds, Store: g.store, Metrics: g.metrics,
 		Logger: logger, Ready: g.ready, LocalOnly: g.authority == nil && g.options.OpenTo == ThisMachine,
 	}
-	g.api.Start(&g.config)
+	g.api.Start(g.config)
 	return nil
 }
 
 // checked returns the config with its defaults, unless it is wrong in itself or
 // for the gateway's options.
-func (g *Gateway) checked(given Config) (config.Config, error) {
+func (g *Gateway) checked(given Config) (*config.Config, error) {
 	cfg, err := config.Config(given).Checked()
 	switch {
 	case err != nil:
-		return cfg, err
+		return nil, err
 	case g.options.Store == nil && cfg.NeedsStore():
-		return cfg, errNoStore
+		return nil, errNoStore
 	case cfg.Auth.Enabled() || g.options.OpenTo == Everybody:
-		return cfg, nil
+		return &cfg, nil
 	case g.options.OpenTo == ThisMachine:
-		return cfg, cfg.CheckLocal()
+		return &cfg, cfg.CheckLocal()
 	default:
-		return cfg, errUnopened
+		return nil, errUnopened
 	}
 }
 
@@ -187,8 +187,9 @@ func (g *Gateway) ready() error {
 // Call it before [http.Server.Shutdown], which does not close sockets and would
 // wait for event streams.
 func (g *Gateway) Shutdown(ctx context.Context) error {
-	g.stopOnce.Do(func() {
-		g.stopping.Store(true)
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	if !g.stopping.Swap(true) {
 		g.feeds.Stop()
 		g.hub.StopPublishing()
 		g.sockets.Drain(ctx, cmp.Or(g.config.Drain, defaultDrain))
@@ -196,6 +197,6 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 		g.api.Close()
 		g.sockets.Drain(ctx, 0) // those that arrived meanwhile
 		g.release()
-	})
+	}
 	return ctx.Err()
 }

@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: New connections had to wait. Raise the limit on file descriptors.
 
+      - alert: SpillwayReloadRefused
+        expr: gateway_last_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway runs on its former config, and may not start with the new one. Its log has the reason.
+
       - alert: SpillwayNearLimit
         expr: |
           gateway_connections > on (job, instance) group_right 0.9 * gateway_limit{name="connections"}

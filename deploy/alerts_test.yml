@@ -118,3 +118,15 @@ tests:
           - exp_labels: {job: spillway, instance: a, severity: warning, feed: quotes, coverage: not_covered}
             exp_annotations:
               summary: Some keys of the feed quotes are not up to date. /v1/feeds lists them.
+
+  - interval: 1m
+    input_series:
+      - {series: 'gateway_last_reload_failed{job="spillway",instance="a"}', values: 1x20}
+      - {series: 'gateway_last_reload_failed{job="spillway",instance="b"}', values: 0x18 1 1}
+    alert_rule_test:
+      - alertname: SpillwayReloadRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: spillway, instance: a, severity: warning}
+            exp_annotations:
+              summary: The gateway runs on its former config, and may not start with the new one. Its log has the reason.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/demo"
-	"github.com/spillway-gateway/spillway/internal/server"
 )
 
 type demoCommand struct {
@@ -28,5 +27,6 @@ func (c *demoCommand) Run(ctx context.Context, std *stdio) error {
 		return err
 	}
 	greet := func(url string) { _, _ = fmt.Fprintf(std.out, demoGreeting, url) }
-	return errors.Join(c.Running.serve(ctx, std, config.File{Config: show.Config}, server.Options{Demo: show.Routes}, greet), show.Close())
+	load := func() (config.File, error) { return config.File{Config: show.Config}, nil }
+	return errors.Join(c.Running.serve(ctx, std, service{load: load, demo: show.Routes, started: greet}), show.Close())
 }

@@ -5,7 +5,11 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/server"
@@ -32,36 +36,67 @@ type running struct {
 	LogFormat string     `env:"GATEWAY_LOG_FORMAT" default:"text" enum:"text,json" help:"text or json."`
 }
 
-func (c *serveCommand) Run(ctx context.Context, std *stdio) (err error) {
-	var cfg config.File
+func (c *serveCommand) Run(ctx context.Context, std *stdio) error {
+	reloads := make(chan os.Signal, 1)
+	signal.Notify(reloads, syscall.SIGHUP)
+	defer signal.Stop(reloads)
+	load := func() (config.File, error) { return c.load(ctx, c.Running.logger(std.err)) }
+	return c.Running.serve(ctx, std, service{load: load, reloads: reloads})
+}
+
+func (c *serveCommand) load(ctx context.Context, logger *slog.Logger) (cfg config.File, err error) {
 	if c.Config != "" {
 		if cfg, err = config.Load(c.Config); err != nil {
-			return err
+			return cfg, err
 		}
 	}
 	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
-	if err := c.Feed.addTo(ctx, &cfg.Config, c.Running.logger(std.err)); err != nil {
-		return err
-	}
-	return c.Running.serve(ctx, std, cfg, server.Options{}, func(string) {})
+	err = c.Feed.addTo(ctx, &cfg.Config, logger)
+	return cfg, err
 }
 
-// serve runs a gateway until ctx ends. It calls started with the gateway's URL.
-func (r *running) serve(ctx context.Context, std *stdio, cfg config.File, options server.Options, started func(url string)) error {
-	cfg.Listen = cmp.Or(r.Listen, cfg.Listen)
-	cfg.Auth.APIKey, cfg.Auth.JWTSecret = os.Getenv(apiKeyVariable), os.Getenv(jwtSecretVariable)
-	options.Logger = r.logger(std.err)
-	gateway, err := server.Start(cfg, options)
+// A service is what a command runs. It needs only load.
+type service struct {
+	load    func() (config.File, error) // at the start, and for each of reloads
+	reloads <-chan os.Signal
+	demo    http.Handler
+	started func(url string)
+}
+
+// serve runs a gateway until ctx ends.
+func (r *running) serve(ctx context.Context, std *stdio, s service) error {
+	load := func() (config.File, error) {
+		cfg, err := s.load()
+		cfg.Listen = cmp.Or(r.Listen, cfg.Listen)
+		cfg.Auth.APIKey, cfg.Auth.JWTSecret = os.Getenv(apiKeyVariable), os.Getenv(jwtSecretVariable)
+		return cfg, err
+	}
+	cfg, err := load()
 	if err != nil {
 		return err
 	}
-	options.Logger.Info("listening", "url", gateway.URL(), "access_control", cfg.Auth.Enabled(), "version", currentVersion())
-	started(gateway.URL())
-	tendHeap(ctx)
-	<-ctx.Done()
-	options.Logger.Info("stopping")
-	gateway.Stop(context.WithoutCancel(ctx))
-	return nil
+	logger := r.logger(std.err)
+	gateway, err := server.Start(cfg, server.Options{Logger: logger, Demo: s.demo})
+	if err != nil {
+		return err
+	}
+	logger.Info("listening", "url", gateway.URL(), "access_control", cfg.Auth.Enabled(), "version", currentVersion())
+	if s.started != nil {
+		s.started(gateway.URL())
+	}
+	var tending sync.WaitGroup
+	defer tending.Wait()
+	tending.Go(func() { tendHeap(ctx) })
+	for {
+		select {
+		case <-s.reloads:
+			gateway.Reload(load)
+		case <-ctx.Done():
+			logger.Info("stopping")
+			gateway.Stop(context.WithoutCancel(ctx))
+			return nil
+		}
+	}
 }
 
 func (r *running) logger(out io.Writer) *slog.Logger {

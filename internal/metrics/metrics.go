@@ -1,5 +1,5 @@
 // Package metrics exposes a gateway to Prometheus. Labels hold a rule's
-// pattern, never a topic, key or user, so their number is fixed at the start.
+// pattern, never a topic, key or user, so their number does not grow with use.
 package metrics
 
 import (
@@ -24,11 +24,8 @@ type Metrics struct {
 	refusals    *prometheus.CounterVec
 	cuts        recentCuts
 
-	ackLatency, publisherWait, catchUp byRule
+	ackLatency, publisherWait, catchUp *prometheus.HistogramVec
 }
-
-// byRule holds a histogram for each rule, so that observing hashes no labels.
-type byRule map[string]prometheus.Observer
 
 var secondsBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
 
@@ -36,13 +33,8 @@ var secondsBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1
 func New(rules []hub.Rule) *Metrics {
 	registry := prometheus.NewRegistry()
 	with := promauto.With(registry)
-	histogram := func(name, help string) byRule {
-		vector := with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: secondsBuckets}, []string{"rule"})
-		observers := byRule{}
-		for _, rule := range rules {
-			observers[rule.Match] = vector.WithLabelValues(rule.Match)
-		}
-		return observers
+	histogram := func(name, help string) *prometheus.HistogramVec {
+		return with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: secondsBuckets}, []string{"rule"})
 	}
 	m := &Metrics{
 		registry:      registry,
@@ -61,7 +53,17 @@ func New(rules []hub.Rule) *Metrics {
 	for _, code := range []ackproto.Code{ackproto.OverLimit, ackproto.WaitTimeout, ackproto.Unavailable} {
 		m.refusals.WithLabelValues(string(code))
 	}
+	m.ShowRules(rules)
 	return m
+}
+
+// ShowRules starts the series of rules that have none yet.
+func (m *Metrics) ShowRules(rules []hub.Rule) {
+	for _, rule := range rules {
+		m.ackLatency.WithLabelValues(rule.Match)
+		m.publisherWait.WithLabelValues(rule.Match)
+		m.catchUp.WithLabelValues(rule.Match)
+	}
 }
 
 // ShowLimits exposes the limits that have a gauge to be compared with.
@@ -118,12 +120,16 @@ func (m *Metrics) Disconnected(cause ackproto.Cause) {
 }
 
 // AckLatency records how long a reader took to answer an ack request.
-func (m *Metrics) AckLatency(rule string, d time.Duration) { m.ackLatency[rule].Observe(d.Seconds()) }
+func (m *Metrics) AckLatency(rule string, d time.Duration) {
+	m.ackLatency.WithLabelValues(rule).Observe(d.Seconds())
+}
 
 // PublisherWait records how long a publish was held.
 func (m *Metrics) PublisherWait(rule string, d time.Duration) {
-	m.publisherWait[rule].Observe(d.Seconds())
+	m.publisherWait.WithLabelValues(rule).Observe(d.Seconds())
 }
 
 // CaughtUp records how long a snapshot or replay took.
-func (m *Metrics) CaughtUp(rule string, d time.Duration) { m.catchUp[rule].Observe(d.Seconds()) }
+func (m *Metrics) CaughtUp(rule string, d time.Duration) {
+	m.catchUp.WithLabelValues(rule).Observe(d.Seconds())
+}

@@ -68,7 +68,7 @@ func (l *patientListener) Accept() (net.Conn, error) {
 		if err == nil || errors.Is(err, net.ErrClosed) {
 			return conn, err
 		}
-		l.server.acceptErrors.Inc()
+		l.server.metrics.acceptErrors.Inc()
 		l.report.Do(func() {
 			message := "cannot accept connections for now"
 			if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {

@@ -11,9 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-
 	"github.com/spillway-gateway/spillway"
 	"github.com/spillway-gateway/spillway/durable"
 	"github.com/spillway-gateway/spillway/internal/config"
@@ -29,24 +26,26 @@ type Options struct {
 
 // A Server is a gateway that listens.
 type Server struct {
-	gateway      *spillway.Gateway
-	logger       *slog.Logger
-	url          string
-	acceptErrors prometheus.Counter
-	http         *http.Server
-	serving      sync.WaitGroup
+	gateway  *spillway.Gateway
+	logger   *slog.Logger
+	url      string
+	listenAt string // as configured
+	tls      config.TLS
+	metrics  processMetrics
+	http     *http.Server
+	serving  sync.WaitGroup
 }
 
 // Start returns a gateway that is listening. Stop must follow.
 func Start(cfg config.File, options Options) (*Server, error) {
-	s := &Server{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
+	s := &Server{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), listenAt: cfg.Listen, tls: cfg.TLS, metrics: newProcessMetrics()}
 	s.fitToDescriptors(&cfg.Config)
 	listener, err := s.listen(&cfg)
 	if err != nil {
 		return nil, err
 	}
 	s.gateway, err = spillway.New(spillway.Config(cfg.Config), spillway.Options{
-		OpenTo: spillway.ThisMachine, Store: durable.Open, Logger: s.logger, Registerer: s.processMetrics(),
+		OpenTo: spillway.ThisMachine, Store: durable.Open, Logger: s.logger, Registerer: s.metrics.registry,
 	})
 	if err != nil {
 		listener.Close()
@@ -63,16 +62,6 @@ func Start(cfg config.File, options Options) (*Server, error) {
 		}
 	})
 	return s, nil
-}
-
-// processMetrics returns a registry with what is not the gateway's own to count.
-func (s *Server) processMetrics() *prometheus.Registry {
-	s.acceptErrors = prometheus.NewCounter(prometheus.CounterOpts{
-		Name: "gateway_accept_errors_total", Help: "Failures to accept a connection, such as for lack of file descriptors.",
-	})
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.acceptErrors, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return registry
 }
 
 // URL returns the gateway's address, such as http://127.0.0.1:8080.
