@@ -14,6 +14,7 @@ type Reader struct {
 	Start ackproto.Position
 
 	topic  string
+	views  int64            // changes of view so far
 	unread []ackproto.Event // the rest of the last events message
 }
 
@@ -30,7 +31,8 @@ func (g *Gateway) Resume(topic string, since ackproto.Position) *Reader {
 	return g.Connect().Subscribe(ackproto.ClientMessage{Topic: topic, Since: &since})
 }
 
-// Subscribe sends request as a subscribe, and waits for the confirmation.
+// Subscribe sends request as a subscribe, and waits for the confirmation. The
+// request holds any options, such as Last, Every or Consumer.
 func (s *Socket) Subscribe(request ackproto.ClientMessage) *Reader {
 	s.gateway.t.Helper()
 	request.Op = ackproto.OpSubscribe
@@ -67,6 +69,24 @@ func (r *Reader) Take(count int) []ackproto.Event {
 		}
 	}
 	return events
+}
+
+// TakeUntilSynced returns the rest of the snapshot or replay, and acks it as it comes.
+func (r *Reader) TakeUntilSynced() []ackproto.Event {
+	r.gateway.t.Helper()
+	return r.takeUntil(ackproto.OpSynced)
+}
+
+func (r *Reader) takeUntil(end ackproto.Op) (events []ackproto.Event) {
+	r.gateway.t.Helper()
+	for {
+		events = append(events, r.Take(len(r.unread))...)
+		message := r.own(r.expectOneOf([]ackproto.Op{end, ackproto.OpEvents}, ackproto.OpSynced))
+		if message.Op == end {
+			return events
+		}
+		r.unread = message.Events
+	}
 }
 
 // Gap returns the gap that must come before any further event.

@@ -135,12 +135,18 @@ func (s *Socket) Expect(op ackproto.Op) ackproto.ServerMessage {
 
 func (s *Socket) expect(op ackproto.Op, alsoPassed ...ackproto.Op) ackproto.ServerMessage {
 	s.gateway.t.Helper()
+	return s.expectOneOf([]ackproto.Op{op}, alsoPassed...)
+}
+
+func (s *Socket) expectOneOf(ops []ackproto.Op, alsoPassed ...ackproto.Op) ackproto.ServerMessage {
+	s.gateway.t.Helper()
+	op := ops[0]
 	passed := append(alsoPassed, ackproto.OpHeartbeat, ackproto.OpNotice, ackproto.OpAckRequest)
 	for {
 		switch message, err := s.Read(); {
 		case err != nil:
 			s.gateway.t.Fatalf("expected %s: %v", op, err)
-		case message.Op == op:
+		case slices.Contains(ops, message.Op):
 			return message
 		case !slices.Contains(passed, message.Op):
 			text, _ := json.Marshal(message, lenient, json.OmitZeroStructFields(true)) // it was JSON before

@@ -116,7 +116,7 @@ func (Gateway) inspectRare(message []byte) (Meaning, error) {
 			return Meaning{}, nil
 		}
 		return Meaning{Start: &Start{Topic: field("topic"), Epoch: field("epoch"), Policy: ackproto.Policy(field("policy"))}}, nil
-	case ackproto.OpSynced, "viewed":
+	case ackproto.OpSynced, ackproto.OpViewed:
 		return Meaning{Confirmed: 1}, nil
 	case ackproto.OpGap:
 		if reason := field("reason"); reason != ackproto.GapExpired {
