@@ -80,7 +80,7 @@ func (g *Gateway) start(given Config) (err error) {
 	g.atEnd(g.hub.Close)
 	g.metrics.WatchHub(g.hub)
 
-	if err := g.startAuthority(rules); err != nil {
+	if err := g.startAuthority(); err != nil {
 		return err
 	}
 	if g.feeds, err = bridge.Start(g.hub, bridge.Options{Feeds: g.config.Feeds, Cluster: g.cluster(), Logger: logger}); err != nil {
@@ -145,13 +145,13 @@ func (g *Gateway) cluster() storage.Store {
 	return g.store
 }
 
-func (g *Gateway) startAuthority(rules []hub.Rule) (err error) {
+func (g *Gateway) startAuthority() (err error) {
 	if !g.config.Auth.Enabled() {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	g.atEnd(cancel)
-	g.authority, err = auth.New(ctx, g.config.Auth, rules, g.options.Logger)
+	g.authority, err = auth.New(ctx, g.config.Auth, auth.Options{Rule: g.hub.Rule, Logger: g.options.Logger})
 	return err
 }
 

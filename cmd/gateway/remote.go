@@ -13,6 +13,8 @@ import (
 	"github.com/spillway-gateway/spillway/ackproto/client"
 )
 
+const apiKeyVariable = "GATEWAY_API_KEY"
+
 // remote holds the flags of every command that talks to a running gateway.
 type remote struct {
 	URL       string `env:"GATEWAY_URL" default:"http://127.0.0.1:8080" help:"The gateway's address."`

@@ -15,12 +15,6 @@ import (
 	"github.com/spillway-gateway/spillway/internal/server"
 )
 
-// Secrets have no flags, since a command line is visible to other users.
-const (
-	apiKeyVariable    = "GATEWAY_API_KEY"
-	jwtSecretVariable = "GATEWAY_JWT_SECRET"
-)
-
 type serveCommand struct {
 	Config  string    `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file."`
 	DataDir string    `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"Where durable topics are stored; ./spillway-data by default."`
@@ -68,7 +62,7 @@ func (r *running) serve(ctx context.Context, std *stdio, s service) error {
 	load := func() (config.File, error) {
 		cfg, err := s.load()
 		cfg.Listen = cmp.Or(r.Listen, cfg.Listen)
-		cfg.Auth.APIKey, cfg.Auth.JWTSecret = os.Getenv(apiKeyVariable), os.Getenv(jwtSecretVariable)
+		cfg.Auth.ReadEnvironment()
 		return cfg, err
 	}
 	cfg, err := load()

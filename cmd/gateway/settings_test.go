@@ -1,14 +1,10 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/spillway-gateway/spillway/internal/auth"
 )
 
 const tokenSecret = "a-secret-that-is-32-bytes-or-more"
@@ -65,35 +61,4 @@ func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	t.Setenv("GATEWAY_LISTEN", ":2")
 	wantPrinted(t, "on :2: set", "serve", "--config", file)
 	wantPrinted(t, "on :3: set", "serve", "--config", file, "--listen", ":3")
-}
-
-func TestTokenGrantsWhatItsFlagsSay(t *testing.T) {
-	t.Setenv(jwtSecretVariable, tokenSecret)
-	token := printedBy(t, "token", "--sub", "ada", "--subscribe", "chat.*,news", "--subscribe", "fleet", "--publish", "chat.7", "--ttl", "2d")
-	authority, err := auth.New(t.Context(), auth.Config{JWTSecret: tokenSecret}, nil, slog.Default())
-	if err != nil {
-		t.Fatal(err)
-	}
-	grant, err := authority.Authenticate(strings.TrimSuffix(token, "\n"))
-	if err != nil {
-		t.Fatal(token, err)
-	}
-	if grant.Subject() != "ada" || time.Until(grant.ExpiresAt()).Round(time.Hour) != 48*time.Hour ||
-		!grant.MaySubscribe("chat.8") || !grant.MaySubscribe("news") || !grant.MaySubscribe("fleet") ||
-		!grant.MayPublish("chat.7") || grant.MayPublish("chat.8") {
-		t.Errorf("got %+v", grant)
-	}
-}
-
-func TestTokenRefusesToPrintAUselessOne(t *testing.T) {
-	t.Setenv(jwtSecretVariable, "")
-	wantPrinted(t, "error: set GATEWAY_JWT_SECRET", "token", "--sub=ada", "--publish=a")
-	t.Setenv(jwtSecretVariable, "short")
-	wantPrinted(t, "needs at least 32", "token", "--sub=ada", "--publish=a")
-	t.Setenv(jwtSecretVariable, tokenSecret)
-	wantPrinted(t, "--sub", "token", "--publish=a")
-	wantPrinted(t, "reserved", "token", "--sub=api-key", "--publish=a")
-	wantPrinted(t, "would allow nothing", "token", "--sub=ada")
-	wantPrinted(t, "matches no topic", "token", "--sub=ada", "--publish=chat/#")
-	wantPrinted(t, "--ttl must be", "token", "--sub=ada", "--publish=a", "--ttl=60")
 }

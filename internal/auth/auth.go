@@ -1,134 +1,205 @@
-// Package auth turns a credential, the API key or a JWT, into what it grants.
-// Everything is closed until a grant or a public rule opens it.
+// Package auth turns a credential into what it grants. A credential is a key, a
+// JWT, or whatever the hook of a mounted app accepts. Everything is closed until
+// a grant or a public rule opens it.
+//
+// A refusal is an *ackproto.Error that never quotes the credential. Its code is
+// Unavailable where the credential could not be checked just now.
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
+	"fmt"
 	"log/slog"
-	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
-	"github.com/spillway-gateway/spillway/internal/socket"
 )
 
-// KeySubject is the identity of the API key. No token may claim it.
-const KeySubject = "api-key"
+// ErrExpired marks the refusal of a token that was good once, or was revoked.
+// A new token may help.
+var ErrExpired = errors.New("the token has expired")
 
-// An Authority checks credentials. It implements socket.Access, and all its
-// methods may overlap.
-type Authority struct {
-	keyDigest []byte    // nil without an API key
-	tokens    *verifier // nil where tokens are not accepted
-
-	rules  []hub.Rule
-	public []string
-
-	operator, anonymous grant
+// Options join an Authority to the rest of its gateway.
+type Options struct {
+	// Rule finds a topic's rule. Without it no topic is public, and no view applies.
+	Rule func(topic string) (hub.Rule, error)
+	// Ledger shares revocations and keeps them. Without one they stay in memory.
+	Ledger Ledger
+	// Recheck is called when the grants of a subject, or of all if it is empty,
+	// may no longer hold. Whoever keeps one must pass it to Authority.Recheck.
+	Recheck func(subject string)
+	Logger  *slog.Logger
 }
 
-// New returns the authority of a gateway with the given rules. With a JWKS URL
-// it fetches the keys, and keeps them fresh until ctx ends.
-func New(ctx context.Context, config Config, rules []hub.Rule, logger *slog.Logger) (*Authority, error) {
-	if err := config.Check(); err != nil {
-		return nil, err
+// An Authority checks credentials. All its methods may overlap.
+type Authority struct {
+	options     Options
+	trust       atomic.Pointer[trust]
+	revocations revocations
+	anonymous   Grant
+}
+
+// A trust is what one Config accepts. A reload replaces it whole.
+type trust struct {
+	config Config
+	keys   []key
+	tokens *verifier // nil where tokens are not accepted
+}
+
+// A key is held as its digest, so that the time of a comparison tells nothing
+// of the key or its length.
+type key struct {
+	digest [sha256.Size]byte
+	role   role
+}
+
+// New reads the secrets' files, the provider's keys and the kept revocations.
+// It keeps the last two fresh until ctx ends.
+func New(ctx context.Context, config Config, options Options) (*Authority, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if options.Rule == nil {
+		options.Rule = func(string) (hub.Rule, error) { return hub.Rule{}, nil }
 	}
-	a := &Authority{rules: rules, public: config.Public}
-	everything := []string{"*"}
-	a.operator = grant{authority: a, subject: KeySubject, subscribe: everything, publish: everything}
-	a.anonymous = grant{authority: a}
-	if config.APIKey != "" {
-		digest := sha256.Sum256([]byte(config.apiKey()))
-		a.keyDigest = digest[:]
+	if options.Recheck == nil {
+		options.Recheck = func(string) {}
 	}
-	var err error
-	switch {
-	case config.JWTSecret != "":
-		a.tokens = secretVerifier(config.JWTSecret)
-	case config.JWKSURL != "":
-		a.tokens, err = jwksVerifier(ctx, config, logger)
-	}
+	a := &Authority{options: options}
+	a.anonymous = Grant{authority: a, role: anonymous}
+	first, err := a.newTrust(ctx, config, nil)
 	if err != nil {
 		return nil, err
 	}
+	a.trust.Store(first)
+	if options.Ledger != nil {
+		if err := options.Ledger.FollowKept(ctx, a.receiveRevocation); err != nil {
+			return nil, fmt.Errorf("cannot read the revocations: %w", err)
+		}
+	}
+	go a.refreshKeySet(ctx)
 	return a, nil
 }
 
-// Authenticate checks the API key or a token. Its error is an *ackproto.Error
-// that never quotes the credential, and wraps socket.ErrTokenExpired where the
-// token's age is all that is wrong.
-func (a *Authority) Authenticate(credential string) (socket.Grant, error) {
-	if len(credential) > MaxToken {
-		return nil, refusal("the token has %d bytes and the limit is %d: grant patterns, not lists of topics", len(credential), MaxToken)
-	}
-	if a.isKey(credential) {
-		return &a.operator, nil
-	}
-	if a.tokens == nil {
-		return nil, refusal("this is not the API key, and the gateway is not set up to accept tokens")
-	}
-	claims, err := a.tokens.verify(credential)
+// Reload checks config and reads what it names, but changes nothing until commit
+// is called. That has every grant rechecked, so the rules should change first.
+func (a *Authority) Reload(ctx context.Context, config Config) (commit func(), err error) {
+	next, err := a.newTrust(ctx, config, a.trust.Load().tokens)
 	if err != nil {
 		return nil, err
 	}
-	return &grant{
-		authority: a,
-		subject:   claims.Subject,
-		expiresAt: claims.ExpiresAt.Time,
-		subscribe: claims.Subscribe,
-		publish:   claims.Publish,
+	return func() {
+		a.trust.Store(next)
+		a.options.Recheck("")
 	}, nil
 }
 
-// isKey compares digests, so that its time tells nothing of the key or its length.
-func (a *Authority) isKey(credential string) bool {
-	if a.keyDigest == nil {
-		return false
+func (a *Authority) newTrust(ctx context.Context, config Config, former *verifier) (*trust, error) {
+	if !config.Enabled() {
+		return nil, errors.New("no credential is left, and access control cannot be turned off without a restart")
 	}
-	digest := sha256.Sum256([]byte(credential))
-	return subtle.ConstantTimeCompare(digest[:], a.keyDigest) == 1
+	secrets, err := config.check()
+	if err != nil {
+		return nil, err
+	}
+	t := &trust{config: config}
+	for _, text := range secrets.apiKeys {
+		t.keys = append(t.keys, key{sha256.Sum256([]byte(text)), operator})
+	}
+	for _, text := range secrets.monitorKeys {
+		t.keys = append(t.keys, key{sha256.Sum256([]byte(text)), monitor})
+	}
+	t.tokens, err = newVerifier(ctx, config, secrets.jwtSecrets, former, a.options.Logger)
+	return t, err
+}
+
+func (a *Authority) refreshKeySet(ctx context.Context) {
+	ticker := time.NewTicker(keySetRefresh)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			if tokens := a.trust.Load().tokens; tokens != nil && tokens.provider != nil {
+				_ = tokens.provider.refresh(ctx, tokens.provider.keys.Load()) // it logs a failure
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // Anonymous is what a caller without a credential may do: read public topics.
-func (a *Authority) Anonymous() socket.Grant { return &a.anonymous }
+func (a *Authority) Anonymous() *Grant { return &a.anonymous }
 
-// IsOperator reports whether g came from the API key.
-func (a *Authority) IsOperator(g socket.Grant) bool { return g == socket.Grant(&a.operator) }
+// Authenticate checks a key or a token. It may wait some seconds for the
+// provider, if the token names a key that is not known yet.
+func (a *Authority) Authenticate(credential string) (*Grant, error) {
+	if len(credential) > MaxToken {
+		return nil, refusal("the token has %d bytes and the limit is %d: grant patterns, not lists of topics", len(credential), MaxToken)
+	}
+	// A clone, so that the grant does not keep the whole message alive.
+	g, err := a.judge(strings.Clone(credential), mayFetch)
+	if err != nil {
+		return nil, err
+	}
+	return a.unlessEnded(g)
+}
 
-// isPublic goes by the first matching rule, so a narrow private rule can stand
-// before a wide public one.
-func (a *Authority) isPublic(topic string) bool {
-	for i := range a.rules {
-		if rule := &a.rules[i]; ackproto.Match(rule.Match, topic) {
-			return rule.Policy != ackproto.Wait && slices.Contains(a.public, rule.Match)
+// Recheck returns what g's credential grants now, which may be g itself. Its
+// topics must be asked about again either way. It never blocks.
+func (a *Authority) Recheck(g *Grant) (*Grant, error) {
+	if g.credential == "" || g.verifier != nil && g.verifier == a.trust.Load().tokens {
+		return a.unlessEnded(g)
+	}
+	again, err := a.judge(g.credential, knownKeysOnly)
+	switch {
+	case err != nil && g.role == user:
+		return nil, expiry("the gateway no longer accepts the token: get a new one")
+	case err != nil:
+		return nil, refusal("the gateway no longer accepts this key")
+	}
+	again.readOnly = g.readOnly
+	return a.unlessEnded(again)
+}
+
+// judge says what a credential grants, whether or not its time is over.
+func (a *Authority) judge(credential string, lookup keyLookup) (*Grant, error) {
+	t := a.trust.Load()
+	g := &Grant{authority: a, credential: credential}
+	digest := sha256.Sum256([]byte(credential))
+	for _, key := range t.keys {
+		if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
+			g.role, g.subject = key.role, KeySubject
+			return g, nil
 		}
 	}
-	return false
+	if t.tokens == nil {
+		return nil, refusal("this is not the API key, and the gateway is not set up to accept tokens")
+	}
+	g.verifier = t.tokens
+	return g, t.tokens.verify(g, lookup)
 }
 
-type grant struct {
-	authority          *Authority
-	subject            string
-	expiresAt          time.Time
-	subscribe, publish []string
-}
-
-func (g *grant) Subject() string      { return g.subject }
-func (g *grant) ExpiresAt() time.Time { return g.expiresAt }
-
-func (g *grant) MaySubscribe(topic string) bool {
-	return matchesAny(g.subscribe, topic) || g.authority.isPublic(topic)
-}
-
-func (g *grant) MayPublish(topic string) bool { return matchesAny(g.publish, topic) }
-
-func matchesAny(patterns []string, topic string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return ackproto.Match(pattern, topic) })
+func (a *Authority) unlessEnded(g *Grant) (*Grant, error) {
+	if g.IsAnonymous() || g.subject == KeySubject {
+		return g, nil
+	}
+	if !g.expiresAt.IsZero() && !time.Now().Before(g.expiresAt) {
+		return nil, expiry("the token has expired: get a new one")
+	}
+	if err := a.revocations.check(g); err != nil {
+		return nil, err
+	}
+	return g, nil
 }
 
 func refusal(format string, args ...any) error {
 	return ackproto.Errorf(ackproto.Unauthorized, format, args...)
 }
+
+func expiry(message string) error { return fmt.Errorf("%w (%w)", refusal("%s", message), ErrExpired) }

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"errors"
-	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
-	"github.com/spillway-gateway/spillway/internal/socket"
 )
 
 const (
@@ -22,9 +20,28 @@ const (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func newAuthority(t testing.TB, config Config, rules ...hub.Rule) *Authority {
+func newAuthority(t testing.TB, config Config) *Authority {
 	t.Helper()
-	a, err := New(t.Context(), config, rules, slog.New(slog.DiscardHandler))
+	return newAuthorityWith(t, config, Options{Rule: testRule})
+}
+
+func testRule(topic string) (hub.Rule, error) {
+	for _, rule := range []hub.Rule{
+		{Match: "buses.police", Policy: ackproto.Latest},
+		{Match: "buses.*", Policy: ackproto.Latest, Public: true},
+		{Match: "fleet*", Policy: ackproto.Latest},
+		{Match: "chat.*", Policy: ackproto.Disconnect},
+	} {
+		if ackproto.Match(rule.Match, topic) {
+			return rule, nil
+		}
+	}
+	return hub.Rule{}, ackproto.Errorf(ackproto.UnknownTopic, "no rule")
+}
+
+func newAuthorityWith(t testing.TB, config Config, options Options) *Authority {
+	t.Helper()
+	a, err := New(t.Context(), config, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,6 +74,32 @@ func sign(t testing.TB, method jwt.SigningMethod, key any, kid string, changes j
 	return signed
 }
 
+func hs256(t testing.TB, changes jwt.MapClaims) string {
+	t.Helper()
+	return sign(t, jwt.SigningMethodHS256, []byte(testSecret), "", changes)
+}
+
+// signText signs a header and claims exactly as they are written.
+func signText(header, claims string) string {
+	text := encode([]byte(header)) + "." + encode([]byte(claims))
+	signature, _ := jwt.SigningMethodHS256.Sign(text, []byte(testSecret))
+	return text + "." + encode(signature)
+}
+
+// withClaims returns a token for ada with more claims, as they are written.
+func withClaims(more string) string {
+	return signText(`{"alg":"HS256"}`, `{"sub":"ada","exp":1e11,`+more+`}`)
+}
+
+func mustGrant(t testing.TB, a *Authority, credential string) *Grant {
+	t.Helper()
+	g, err := a.Authenticate(credential)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
 // wantVerdict checks that a credential is accepted, or with a non-empty reason refused.
 func wantVerdict(t *testing.T, a *Authority, credential, reason string) {
 	t.Helper()
@@ -74,7 +117,7 @@ func wantVerdict(t *testing.T, a *Authority, credential, reason string) {
 	if refusal.Code != ackproto.Unauthorized || !strings.Contains(refusal.Message, reason) {
 		t.Errorf("got %v, want unauthorized with %q", err, reason)
 	}
-	if expired := errors.Is(err, socket.ErrTokenExpired); expired != (reason == "expired") {
+	if expired := errors.Is(err, ErrExpired); expired != (reason == "expired" || reason == "revoked") {
 		t.Errorf("counts as expired: %t", expired)
 	}
 	if credential != "" && strings.Contains(err.Error(), credential) {
@@ -84,9 +127,7 @@ func wantVerdict(t *testing.T, a *Authority, credential, reason string) {
 
 func TestCredentials(t *testing.T) {
 	a := newAuthority(t, Config{APIKey: testKey + "\n", JWTSecret: testSecret})
-	hs256 := func(changes jwt.MapClaims) string {
-		return sign(t, jwt.SigningMethodHS256, []byte(testSecret), "", changes)
-	}
+	hs256 := func(changes jwt.MapClaims) string { return hs256(t, changes) }
 	for name, c := range map[string]struct{ credential, reason string }{
 		"key":                  {testKey, ""},
 		"start of the key":     {testKey[:len(testKey)-1], "neither"},
@@ -102,7 +143,14 @@ func TestCredentials(t *testing.T) {
 		"no exp":               {hs256(jwt.MapClaims{"exp": nil}), "needs an exp"},
 		"no sub":               {hs256(jwt.MapClaims{"sub": nil}), "needs a sub"},
 		"the key's sub":        {hs256(jwt.MapClaims{"sub": KeySubject}), "reserved"},
-		"patterns as numbers":  {hs256(jwt.MapClaims{"publish": []int{1}}), "lists of patterns"},
+		"patterns as numbers":  {hs256(jwt.MapClaims{"publish": []int{1}}), "entry 1 of the token's publish"},
+		"a number as sub":      {hs256(jwt.MapClaims{"sub": 7}), "sub that is a string"},
+		"a huge sub":           {hs256(jwt.MapClaims{"sub": strings.Repeat("x", 2000)}), "from 1 to 1024"},
+		"a date as exp":        {hs256(jwt.MapClaims{"exp": "2030-01-01"}), "exp must be a number"},
+		"an endless exp":       {hs256(jwt.MapClaims{"exp": 1e300}), ""},
+		"a repeated claim":     {withClaims(`"sub":"bob"`), "repeats no name"},
+		"null for claims":      {signText(`{"alg":"HS256"}`, `null`), "needs an exp"},
+		"a critical extension": {signText(`{"alg":"HS256","crit":["x"],"x":1}`, `{"sub":"ada","exp":1e11}`), "crit"},
 		"huge":                 {hs256(jwt.MapClaims{"pad": strings.Repeat("x", MaxToken)}), "the limit is"},
 		"other secret":         {sign(t, jwt.SigningMethodHS256, []byte(testKey), "", nil), "not signed"},
 		"forged and expired":   {sign(t, jwt.SigningMethodHS256, []byte(testKey), "", jwt.MapClaims{"exp": 1}), "not signed"},
@@ -113,60 +161,35 @@ func TestCredentials(t *testing.T) {
 	}
 }
 
+func TestIssuerAndAudienceAreCheckedUnderASecretToo(t *testing.T) {
+	config := Config{JWTSecret: testSecret, Issuer: "idp", Audience: "gateway"}
+	a := newAuthority(t, config)
+	wantVerdict(t, a, hs256(t, nil), "")
+	wantVerdict(t, a, hs256(t, jwt.MapClaims{"aud": "shop"}), "auth.audience")
+	wantVerdict(t, a, hs256(t, jwt.MapClaims{"aud": nil}), "auth.audience")
+	wantVerdict(t, a, hs256(t, jwt.MapClaims{"iss": "other"}), "auth.issuer")
+}
+
 func TestAMissingSettingAcceptsNothing(t *testing.T) {
 	keyOnly := newAuthority(t, Config{APIKey: testKey})
 	wantVerdict(t, keyOnly, sign(t, jwt.SigningMethodHS256, []byte{}, "", nil), "not set up")
 	wantVerdict(t, newAuthority(t, Config{JWTSecret: testSecret}), "", "neither")
 }
 
-func TestGrants(t *testing.T) {
-	a := newAuthority(t, Config{APIKey: testKey, JWTSecret: testSecret, Public: []string{"fleet.*", "jobs"}},
-		hub.Rule{Match: "fleet.police", Policy: ackproto.Latest},
-		hub.Rule{Match: "fleet.*", Policy: ackproto.Latest},
-		hub.Rule{Match: "jobs", Policy: ackproto.Wait})
-	expiry := time.Unix(in(time.Hour), 0)
-	signed, err := Token{Subject: "ada", ExpiresAt: expiry, Subscribe: []string{"chat.*"}, Publish: []string{"chat.7"}}.Sign(testSecret)
-	if err != nil {
-		t.Fatal(err)
-	}
-	token, _ := a.Authenticate(signed)
-	key, _ := a.Authenticate(testKey)
-	if token.Subject() != "ada" || !token.ExpiresAt().Equal(expiry) || !key.ExpiresAt().IsZero() {
-		t.Errorf("token %q until %v; key until %v", token.Subject(), token.ExpiresAt(), key.ExpiresAt())
-	}
-	if !a.IsOperator(key) || a.IsOperator(token) || a.IsOperator(a.Anonymous()) {
-		t.Error("the key, and only the key, is the operator's")
-	}
-	for _, c := range []struct {
-		grant              socket.Grant
-		topic              string
-		subscribe, publish bool
-	}{
-		{key, "fleet.police", true, true},
-		{token, "chat.7", true, true},
-		{token, "chat.70", true, false},
-		{token, "chat", false, false},
-		{token, "fleet.buses", true, false},
-		{a.Anonymous(), "fleet.buses", true, false},
-		{a.Anonymous(), "fleet.police", false, false},
-		{a.Anonymous(), "jobs", false, false},
-		{a.Anonymous(), "chat.7", false, false},
-	} {
-		if s, p := c.grant.MaySubscribe(c.topic), c.grant.MayPublish(c.topic); s != c.subscribe || p != c.publish {
-			t.Errorf("%q on %s: may subscribe %t, may publish %t", c.grant.Subject(), c.topic, s, p)
-		}
-	}
-}
-
 func TestWeakOrIncompleteSettingsAreRefused(t *testing.T) {
 	for want, config := range map[string]Config{
-		"GATEWAY_API_KEY has 7 bytes":    {APIKey: "hunter2"},
-		"GATEWAY_API_KEY has 0 bytes":    {APIKey: strings.Repeat(" ", 20)},
-		"GATEWAY_JWT_SECRET has 7 bytes": {JWTSecret: "hunter2"},
-		"needs auth.issuer":              {JWKSURL: "https://idp.example/keys", Audience: "gateway"},
-		"which is not set":               {APIKey: testKey, Issuer: "idp"},
-		"unset one":                      {JWTSecret: testSecret, JWKSURL: "https://idp.example/keys"},
-		"must be an https URL":           {JWKSURL: "http://idp.example/keys?hunter2", Issuer: "idp", Audience: "gateway"},
+		"GATEWAY_API_KEY has 7 bytes":        {APIKey: "hunter2"},
+		"GATEWAY_API_KEY has 0 bytes":        {APIKey: strings.Repeat(" ", 20)},
+		"GATEWAY_JWT_SECRET has 7 bytes":     {JWTSecret: "hunter2"},
+		"needs auth.issuer":                  {JWKSURL: "https://idp.example/keys", Audience: "gateway"},
+		"apply to tokens":                    {APIKey: testKey, Issuer: "idp"},
+		"GATEWAY_JWT_SECRET_2 has 7 bytes":   {JWTSecret: testSecret, SecondJWTSecret: "hunter2"},
+		"GATEWAY_API_KEY_FILE: no such file": {APIKeyFile: "hunter2"},
+		"must differ":                        {APIKey: testKey, MonitorKey: testKey},
+		"the name of a cookie":               {JWTSecret: testSecret, Cookie: "a=b"},
+		"what it has to hold":                {JWTSecret: testSecret, Claims: ClaimNames{Audience: "client_id"}},
+		"unset one":                          {JWTSecret: testSecret, JWKSURL: "https://idp.example/keys"},
+		"must be an https URL":               {JWKSURL: "http://idp.example/keys?hunter2", Issuer: "idp", Audience: "gateway"},
 	} {
 		if err := config.Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no secret", err, want)

@@ -2,77 +2,81 @@ package auth
 
 import (
 	"errors"
-	"fmt"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
 )
 
-// The shortest secrets that are accepted, in bytes. RFC 7518 asks for 256 bits
-// under HS256, whose tokens let anybody test guesses offline.
-const (
-	MinAPIKey    = 16
-	MinJWTSecret = 32
-)
-
 // Config says which credentials exist. With none, access control is off.
+//
+// Each kind of secret has a second, and a file with one on each line. All of
+// them are accepted, so that one can take over from another without a gap.
 type Config struct {
-	APIKey    string // may do everything
-	JWTSecret string // verifies HS256 tokens
+	APIKey, SecondAPIKey, APIKeyFile             string // may do everything
+	MonitorKey, SecondMonitorKey, MonitorKeyFile string // may read the metrics and the operators' routes
+	JWTSecret, SecondJWTSecret, JWTSecretFile    string // verifies HS256 tokens
 
 	// JWKSURL verifies an identity provider's tokens, instead of JWTSecret.
-	// They must carry Issuer and Audience.
-	JWKSURL  string
-	Issuer   string
-	Audience string
+	JWKSURL string
+	// Issuer and Audience must be in every token, where set. JWKSURL needs both.
+	Issuer, Audience string
+	Claims           ClaimNames
 
-	// Public holds the Match of each rule whose topics anybody may read.
-	Public []string
+	// Authenticate is a mounted app's own way to know a caller. It returns nil
+	// for a request that it leaves to the gateway. An error refuses the request
+	// as unauthorized, unless it is an *ackproto.Error with another code.
+	Authenticate func(*http.Request) (*Claims, error)
+	// Cookie names a cookie that may carry a token, for reading only.
+	Cookie string
+	// Origins are the other sites whose requests the hook and the cookie apply to.
+	// A gateway takes them from its own Origins.
+	Origins []string
 }
 
 // Enabled reports whether callers need credentials.
-func (c Config) Enabled() bool { return c.APIKey != "" || c.JWTSecret != "" || c.JWKSURL != "" }
+func (c Config) Enabled() bool {
+	return c.apiKeys().isSet() || c.monitorKeys().isSet() || c.takesTokens() || c.Authenticate != nil
+}
 
-// Check refuses settings that are weak or incomplete. Its errors hold no secret.
+// HasAPIKey reports whether anybody can be an operator.
+func (c Config) HasAPIKey() bool { return c.apiKeys().isSet() }
+
+func (c Config) takesTokens() bool { return c.jwtSecrets().isSet() || c.JWKSURL != "" }
+
+// Check refuses settings that are weak or incomplete, and files of secrets that
+// cannot be read. Its errors hold no secret.
 func (c Config) Check() error {
-	if c.APIKey != "" {
-		if err := checkAPIKey(c.apiKey()); err != nil {
-			return err
-		}
-	}
-	if c.JWTSecret != "" {
-		if err := checkJWTSecret(c.JWTSecret); err != nil {
-			return err
-		}
-	}
+	_, err := c.check()
+	return err
+}
+
+func (c Config) check() (secrets, error) {
+	s, err := c.readSecrets()
 	switch {
-	case c.JWKSURL == "" && (c.Issuer != "" || c.Audience != ""):
-		return errors.New("auth.issuer and auth.audience apply to the tokens of auth.jwks_url, which is not set")
+	case err != nil:
+		return s, err
+	case !c.takesTokens() && (c.Issuer != "" || c.Audience != "" || c.Cookie != "" || c.Claims != ClaimNames{}):
+		return s, errors.New("auth.issuer, audience, claims and cookie apply to tokens, which need GATEWAY_JWT_SECRET or auth.jwks_url")
+	case c.JWKSURL != "" && s.jwtSecrets != nil:
+		return s, errors.New("tokens are verified either with GATEWAY_JWT_SECRET or with auth.jwks_url: unset one")
+	}
+	return s, c.CheckFile()
+}
+
+// CheckFile is the part of Check that needs no secret, and so suits a config file alone.
+func (c Config) CheckFile() error {
+	switch {
+	case c.Cookie != "" && (&http.Cookie{Name: c.Cookie}).Valid() != nil:
+		return errors.New("auth.cookie must be the name of a cookie, such as session")
+	case c.Claims.Audience != "" && c.Audience == "":
+		return errors.New("auth.claims.audience names a claim, and auth.audience must say what it has to hold")
 	case c.JWKSURL == "":
 		return nil
-	case c.JWTSecret != "":
-		return errors.New("tokens are verified either with GATEWAY_JWT_SECRET or with auth.jwks_url: unset one")
 	case c.Issuer == "" || c.Audience == "":
 		return errors.New("auth.jwks_url needs auth.issuer and auth.audience, or tokens meant for other services would be accepted")
 	}
 	return checkJWKSURL(c.JWKSURL)
-}
-
-// apiKey drops the newline that a key read from a file ends in, and that no
-// header could carry.
-func (c Config) apiKey() string { return strings.TrimSpace(c.APIKey) }
-
-func checkAPIKey(key string) error { return checkLength("GATEWAY_API_KEY", key, MinAPIKey) }
-
-func checkJWTSecret(secret string) error {
-	return checkLength("GATEWAY_JWT_SECRET", secret, MinJWTSecret)
-}
-
-func checkLength(name, secret string, least int) error {
-	if len(secret) < least {
-		return fmt.Errorf("%s has %d bytes and needs at least %d; make one with: openssl rand -hex 32", name, len(secret), least)
-	}
-	return nil
 }
 
 func checkJWKSURL(address string) error {

@@ -39,6 +39,7 @@ func (c Config) Checked() (Config, error) {
 	if err := c.checkFeeds(); err != nil {
 		return c, err
 	}
+	c.Auth.Origins = c.Origins
 	return c, c.Auth.Check()
 }
 

@@ -130,19 +130,3 @@ func isTiles(value string) bool {
 	located := strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "/")
 	return value == "" || located && strings.Contains(value, "{z}") && strings.Contains(value, "{x}") && strings.Contains(value, "{y}")
 }
-
-func (c *Config) readAuth(node *yaml.Node) error {
-	for _, key := range []string{"api_key", "jwt_secret"} {
-		if misplaced := keyNode(node, key); misplaced != node {
-			return faultAt(misplaced, "%s does not belong in the file: secrets come from GATEWAY_API_KEY and GATEWAY_JWT_SECRET", key)
-		}
-	}
-	err := section{"jwks_url": text(&c.Auth.JWKSURL), "issuer": text(&c.Auth.Issuer), "audience": text(&c.Auth.Audience)}.read(node)
-	if err != nil {
-		return err
-	}
-	if err := c.Auth.Check(); err != nil {
-		return faultAt(keyNode(node, "jwks_url"), "%v", err)
-	}
-	return nil
-}

@@ -42,10 +42,10 @@ func wantEqual(t *testing.T, got, want any) {
 func TestSettingsReachTheirFields(t *testing.T) {
 	c := mustParse(t, sample(t))
 	wantEqual(t, c.Topics, []hub.Rule{
-		{Match: "fleet.*", Policy: ackproto.Latest, TTL: 10 * time.Minute},
+		{Match: "fleet.*", Policy: ackproto.Latest, TTL: 10 * time.Minute, Public: true},
 		{Match: "chat.*", Policy: ackproto.Disconnect, Window: 1024, Queue: 10000, RetainBytes: 8 << 20, RetainAge: 7 * 24 * time.Hour},
 	})
-	wantEqual(t, []any{c.Listen, c.Drain, c.Auth.Audience, c.Auth.Public}, []any{"127.0.0.1:9000", 20 * time.Second, "spillway", []string{"fleet.*"}})
+	wantEqual(t, []any{c.Listen, c.Drain, c.Auth.Audience}, []any{"127.0.0.1:9000", 20 * time.Second, "spillway"})
 	wantEqual(t, []any{c.Limits.Socket.Connections, c.Limits.HTTP.TransferTimeout}, []any{5000, 30 * time.Second})
 	wantEqual(t, c.Positions["fleet.*"], Position{Lat: "at.lat", Lon: "at.lon"})
 }
@@ -196,7 +196,7 @@ func FuzzParse(f *testing.F) {
 		for _, rule := range c.Rules() {
 			rule = rule.WithDefaults()
 			if !IsPattern(rule.Match) || !slices.Contains(policies, rule.Policy) || min(rule.Window, rule.Queue, rule.Retain) < 1 ||
-				rule.Policy == ackproto.Wait && slices.Contains(c.Auth.Public, rule.Match) {
+				rule.Policy == ackproto.Wait && rule.Public {
 				t.Errorf("accepted the rule %+v", rule)
 			}
 		}

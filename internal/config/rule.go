@@ -27,7 +27,6 @@ func IsPattern(pattern string) bool {
 func (c *Config) readRule(node *yaml.Node) error {
 	var rule hub.Rule
 	var position Position
-	var public bool
 	err := section{
 		"match": scalar("a topic name of letters, digits and ._-: in which * matches any run of characters", func(value string) bool {
 			rule.Match = value
@@ -47,7 +46,7 @@ func (c *Config) readRule(node *yaml.Node) error {
 		"retain_age":         duration(&rule.RetainAge),
 		"idempotency_window": duration(&rule.IdempotencyWindow),
 		"durable":            flag(&rule.Durable),
-		"public":             flag(&public),
+		"public":             flag(&rule.Public),
 		"position": section{
 			"lat": text(&position.Lat), "lon": text(&position.Lon), "heading": text(&position.Heading),
 		}.requiring("lat", "lon"),
@@ -58,7 +57,7 @@ func (c *Config) readRule(node *yaml.Node) error {
 	if earlier, shadowed := c.ruleFor(rule.Match); shadowed {
 		return faultAt(node, "this rule can never apply, because the first match wins: move it above %s", earlier.Match)
 	}
-	if public && rule.Policy == ackproto.Wait {
+	if rule.Public && rule.Policy == ackproto.Wait {
 		return faultAt(keyNode(node, "public"), "a wait topic cannot be public, since any reader could hold its publishers")
 	}
 	if rule.TTL > 0 && rule.Policy != ackproto.Latest {
@@ -68,9 +67,6 @@ func (c *Config) readRule(node *yaml.Node) error {
 		c.Positions = map[string]Position{}
 	}
 	c.Topics = append(c.Topics, rule)
-	if public {
-		c.Auth.Public = append(c.Auth.Public, rule.Match)
-	}
 	if position != (Position{}) {
 		c.Positions[rule.Match] = position
 	}

@@ -1,37 +1,28 @@
 package httpapi
 
 import (
-	"strings"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 )
-
-// authenticate returns the grant of the request's credential. It needs an Authority.
-func (a *API) authenticate(c echo.Context) (socket.Grant, error) {
-	scheme, credential, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return a.Authority.Anonymous(), nil
-	}
-	return a.Authority.Authenticate(strings.TrimSpace(credential))
-}
 
 // authorize returns the request's topic and caller, if may allows it that topic.
 // A caller who is refused does not learn whether the topic has a rule.
-func (a *API) authorize(c echo.Context, may func(socket.Grant, string) bool, verb string) (topic, caller string, err error) {
+func (a *API) authorize(c echo.Context, may func(*auth.Grant, string) (hub.Scope, bool), verb string) (topic, caller string, err error) {
 	topic = pathParam(c, "topic")
 	if err := ackproto.CheckTopic(topic); err != nil || a.Authority == nil {
 		return topic, "", err
 	}
-	grant, err := a.authenticate(c)
-	switch {
-	case err != nil:
+	grant, err := a.Authority.ForRequest(c.Request())
+	if err != nil {
 		return "", "", err
-	case may(grant, topic):
+	}
+	switch scope, ok := may(grant, topic); {
+	case ok && scope == nil:
 		return topic, grant.Subject(), nil
-	case grant == a.Authority.Anonymous():
+	case grant.IsAnonymous():
 		return "", "", ackproto.Errorf(ackproto.Unauthorized, "to %s %s, send a token or the API key as Authorization: Bearer", verb, topic)
 	default:
 		return "", "", ackproto.Errorf(ackproto.Forbidden, "the token does not allow you to %s %s", verb, topic)
@@ -45,16 +36,16 @@ func (a *API) forOperators(route echo.HandlerFunc) echo.HandlerFunc {
 	}
 	return func(c echo.Context) error {
 		advice := "this route needs the API key, as Authorization: Bearer"
-		if a.settings.Load().Auth.APIKey == "" {
+		if !a.settings.Load().Auth.HasAPIKey() {
 			advice = "this route needs an API key, and the gateway has none: set GATEWAY_API_KEY"
 		}
-		grant, err := a.authenticate(c)
+		grant, err := a.Authority.ForRequest(c.Request())
 		switch {
 		case err != nil:
 			return err
-		case a.Authority.IsOperator(grant):
+		case grant.MayOperate():
 			return route(c)
-		case grant == a.Authority.Anonymous():
+		case grant.IsAnonymous():
 			return &ackproto.Error{Code: ackproto.Unauthorized, Message: advice}
 		default:
 			return &ackproto.Error{Code: ackproto.Forbidden, Message: advice}

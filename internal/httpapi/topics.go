@@ -9,8 +9,8 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/config"
-	"github.com/spillway-gateway/spillway/internal/socket"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
@@ -19,7 +19,7 @@ const defaultPage = 1000
 var contentTypeJSON = []string{echo.MIMEApplicationJSON}
 
 func (a *API) publish(c echo.Context) error {
-	topic, caller, err := a.authorize(c, socket.Grant.MayPublish, "publish to")
+	topic, caller, err := a.authorize(c, (*auth.Grant).Publish, "publish to")
 	if err != nil {
 		return hangUp(c.Response(), err)
 	}
@@ -58,7 +58,7 @@ func (a *API) publishBody(c echo.Context, request hub.Request) (receipt ackproto
 }
 
 func (a *API) read(c echo.Context) error {
-	topic, _, err := a.authorize(c, socket.Grant.MaySubscribe, "read")
+	topic, _, err := a.authorize(c, (*auth.Grant).Subscribe, "read")
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (a *API) read(c echo.Context) error {
 
 // describe tells a reader what it needs to show a topic.
 func (a *API) describe(c echo.Context) error {
-	topic, _, err := a.authorize(c, socket.Grant.MaySubscribe, "read")
+	topic, _, err := a.authorize(c, (*auth.Grant).Subscribe, "read")
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 )
 
 // closeTimeout bounds the close handshake, which a peer can stall without end.
@@ -43,7 +44,7 @@ type conn struct {
 	consumers []string // topics that it reads as a named consumer
 
 	mu    sync.Mutex
-	grant Grant // nil until it has authenticated; only the reader sets it
+	grant *auth.Grant // nil until it has authenticated; only the reader sets it
 	timer *time.Timer
 }
 

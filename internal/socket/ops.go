@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
@@ -71,7 +72,7 @@ func (c *conn) refuse(id []byte, topic string, err error) {
 }
 
 func (c *conn) subscribe(topic string, options hub.SubscribeOptions) error {
-	if err := c.authorize(Grant.MaySubscribe, "subscribe", topic); err != nil {
+	if err := c.authorize((*auth.Grant).Subscribe, "subscribe", topic); err != nil {
 		return err
 	}
 	options.Subject = c.subject()
@@ -109,7 +110,7 @@ func (c *conn) subscribeDeferred() {
 		return
 	}
 	c.deferred.names = slices.DeleteFunc(c.deferred.names, func(topic string) bool {
-		if c.anonymous() && !c.server.Access.Anonymous().MaySubscribe(topic) {
+		if c.anonymous() && c.authorize((*auth.Grant).Subscribe, "", topic) != nil {
 			return false
 		}
 		// A clone, so that the topic does not keep the whole request alive.
@@ -125,7 +126,11 @@ func (c *conn) subscribeDeferred() {
 
 func (c *conn) anonymous() bool { return c.server.Access != nil && c.grant == nil }
 
-func (c *conn) authorize(may func(Grant, string) bool, verb, topic string) error {
+func (c *conn) authorize(scopeOf func(*auth.Grant, string) (hub.Scope, bool), verb, topic string) error {
+	may := func(grant *auth.Grant, topic string) bool {
+		scope, ok := scopeOf(grant, topic)
+		return ok && scope == nil
+	}
 	switch {
 	case c.server.Access == nil:
 	case c.grant == nil && !may(c.server.Access.Anonymous(), topic):
@@ -142,7 +147,7 @@ func (c *conn) authenticate(token string) bool {
 		return true
 	}
 	grant, err := c.server.Access.Authenticate(token)
-	if errors.Is(err, ErrTokenExpired) {
+	if errors.Is(err, auth.ErrExpired) {
 		c.Stop(ackproto.CauseTokenExpired, "")
 		return false
 	} else if err != nil {
@@ -171,7 +176,7 @@ func (c *conn) refresh(token string) {
 	c.session.Reply(wirefmt.AppendAuthenticated(nil, expiresAt))
 	for _, topic := range c.session.Topics() {
 		othersConsumer := c.subject() != before && slices.Contains(c.consumers, topic)
-		if othersConsumer || c.authorize(Grant.MaySubscribe, "subscribe", topic) != nil {
+		if othersConsumer || c.authorize((*auth.Grant).Subscribe, "subscribe", topic) != nil {
 			c.session.Unsubscribe(topic, ackproto.UnsubscribedForbidden)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
@@ -33,7 +34,7 @@ type publishing struct {
 // publish never waits for its answer, so a held request does not keep the
 // socket's acks from being read.
 func (c *conn) publish(m *ackproto.ClientMessage) error {
-	if err := c.authorize(Grant.MayPublish, "publish", m.Topic); err != nil {
+	if err := c.authorize((*auth.Grant).Publish, "publish", m.Topic); err != nil {
 		return err
 	}
 	request := hub.Request{Topic: m.Topic, Events: m.Events, IdempotencyKey: m.IdempotencyKey}

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -24,35 +23,16 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
 )
 
 // Options configure a Server.
 type Options struct {
 	Hub      *hub.Hub
-	Access   Access // nil allows everything
+	Access   *auth.Authority // nil allows everything
 	Limits   Limits
 	Observer Observer // may be nil
 	Logger   *slog.Logger
-}
-
-// Access decides what a socket may do.
-type Access interface {
-	// Authenticate checks a token. The error is shown to the client, and wraps
-	// ErrTokenExpired where that is the reason.
-	Authenticate(token string) (Grant, error)
-	// Anonymous is what a socket may do until it has authenticated.
-	Anonymous() Grant
-}
-
-// ErrTokenExpired marks a token that was good once.
-var ErrTokenExpired = errors.New("the token has expired")
-
-// A Grant is what one credential allows.
-type Grant interface {
-	Subject() string
-	ExpiresAt() time.Time // zero for never
-	MaySubscribe(topic string) bool
-	MayPublish(topic string) bool
 }
 
 // An Observer counts sockets. Each Connected is followed by one Disconnected,

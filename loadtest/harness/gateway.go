@@ -183,7 +183,7 @@ type Grant struct {
 // from any goroutine.
 func (g *Gateway) Token(grant Grant) string {
 	g.t.Helper()
-	token, err := auth.Token{
+	token, err := auth.Claims{
 		Subject: cmp.Or(grant.Subject, "tester"), ExpiresAt: time.Now().Add(cmp.Or(grant.TTL, time.Hour)),
 		Subscribe: grant.Subscribe, Publish: grant.Publish,
 	}.Sign(g.own("Token").settings.Auth.JWTSecret)

@@ -16,17 +16,19 @@ import (
 	"testing"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/spillway-gateway/spillway/ackproto"
 )
 
-// A provider serves a key set, or fails while it has none.
-type provider struct {
+// A keyServer serves a key set, or fails while it has none.
+type keyServer struct {
 	*httptest.Server
 	document atomic.Value
 	fetches  atomic.Int64
 }
 
-func newProvider(t *testing.T, keys ...string) *provider {
-	p := new(provider)
+func newKeyServer(t *testing.T, keys ...string) *keyServer {
+	p := new(keyServer)
 	p.publish(keys...)
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		p.fetches.Add(1)
@@ -40,11 +42,11 @@ func newProvider(t *testing.T, keys ...string) *provider {
 	return p
 }
 
-func (p *provider) publish(keys ...string) {
+func (p *keyServer) publish(keys ...string) {
 	p.document.Store(`{"keys":[` + strings.Join(keys, ",") + `]}`)
 }
 
-func (p *provider) config() Config {
+func (p *keyServer) config() Config {
 	return Config{JWKSURL: p.URL + "/keys?access=hunter2", Issuer: "idp", Audience: "gateway"}
 }
 
@@ -62,7 +64,8 @@ func TestProviderTokens(t *testing.T) {
 	}
 	stranger, _ := newEdKey("ed")
 	_, edJWK := newEdKey("ed")
-	a := newAuthority(t, newProvider(t, edJWK,
+	a := newAuthority(t, newKeyServer(t, edJWK,
+		`{"kty":"RSA","kid":"odd","n":"!"}`, `{"kty":"AKP","kid":"new"}`, `{"kty":"EC","crv":"secp256k1"}`, `7`,
 		fmt.Sprintf(`{"kty":"RSA","kid":"rsa","alg":"RS256","e":"AQAB","n":%q}`, encode(key.N.Bytes())),
 		fmt.Sprintf(`{"kty":"oct","kid":"shared","k":%q}`, encode([]byte(testSecret)))).config())
 	rs256 := func(changes jwt.MapClaims) string { return sign(t, jwt.SigningMethodRS256, key, "rsa", changes) }
@@ -70,9 +73,9 @@ func TestProviderTokens(t *testing.T) {
 		"good":                   {rs256(nil), ""},
 		"no key id":              {sign(t, jwt.SigningMethodRS256, key, "", nil), ""},
 		"one of two audiences":   {rs256(jwt.MapClaims{"aud": []string{"shop", "gateway"}}), ""},
-		"other audience":         {rs256(jwt.MapClaims{"aud": "shop"}), "iss and aud"},
-		"no audience":            {rs256(jwt.MapClaims{"aud": nil}), "iss and aud"},
-		"other issuer":           {rs256(jwt.MapClaims{"iss": "other"}), "iss and aud"},
+		"other audience":         {rs256(jwt.MapClaims{"aud": "shop"}), "auth.audience"},
+		"no audience":            {rs256(jwt.MapClaims{"aud": nil}), "auth.audience"},
+		"other issuer":           {rs256(jwt.MapClaims{"iss": "other"}), "auth.issuer"},
 		"expired":                {rs256(jwt.MapClaims{"exp": 1}), "expired"},
 		"no exp":                 {rs256(jwt.MapClaims{"exp": nil}), "needs an exp"},
 		"not the key's alg":      {sign(t, jwt.SigningMethodPS256, key, "rsa", nil), "not signed"},
@@ -87,7 +90,7 @@ func TestProviderTokens(t *testing.T) {
 func TestARotationRefusesNobodyAndCostsOneFetch(t *testing.T) {
 	_, oldJWK := newEdKey("old")
 	key, newJWK := newEdKey("new")
-	p := newProvider(t, oldJWK)
+	p := newKeyServer(t, oldJWK)
 	a := newAuthority(t, p.config())
 	p.publish(newJWK)
 	token := sign(t, jwt.SigningMethodEdDSA, key, "new", nil)
@@ -103,25 +106,54 @@ func TestARotationRefusesNobodyAndCostsOneFetch(t *testing.T) {
 
 func TestKeysOutliveTheirProvider(t *testing.T) {
 	key, jwk := newEdKey("ed")
-	p := newProvider(t, jwk)
+	p := newKeyServer(t, jwk)
 	var log strings.Builder
-	a, err := New(t.Context(), p.config(), nil, slog.New(slog.NewTextHandler(&log, nil)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	a := newAuthorityWith(t, p.config(), Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	p.Close()
-	wantVerdict(t, a, sign(t, jwt.SigningMethodEdDSA, key, "unknown", nil), "not signed")
+	wantUnavailable(t, a, sign(t, jwt.SigningMethodEdDSA, key, "unknown", nil))
 	wantVerdict(t, a, sign(t, jwt.SigningMethodEdDSA, key, "ed", nil), "")
 	if !strings.Contains(log.String(), "cannot refresh") || strings.Contains(log.String(), "hunter2") {
 		t.Errorf("want a warning without the URL's query, got %q", &log)
 	}
 }
 
+func wantUnavailable(t *testing.T, a *Authority, token string) {
+	t.Helper()
+	if _, err := a.Authenticate(token); err == nil || ackproto.AsError(err).Code != ackproto.Unavailable {
+		t.Errorf("got %v, want unavailable", err)
+	}
+}
+
+func TestAnOutageDuringARotationPasses(t *testing.T) {
+	t.Parallel()
+	_, oldJWK := newEdKey("old")
+	key, newJWK := newEdKey("new")
+	p := newKeyServer(t, oldJWK)
+	a := newAuthority(t, p.config())
+	token := sign(t, jwt.SigningMethodEdDSA, key, "new", nil)
+	p.document.Store("")
+	wantUnavailable(t, a, token)
+	p.publish(newJWK)
+	wantVerdict(t, a, token, "")
+}
+
+func TestAReloadKeepsTheKeysOfAProviderThatIsDown(t *testing.T) {
+	key, jwk := newEdKey("ed")
+	p := newKeyServer(t, jwk)
+	a := newAuthority(t, p.config())
+	g := mustGrant(t, a, sign(t, jwt.SigningMethodEdDSA, key, "ed", nil))
+	p.Close()
+	reload(t, a, p.config())
+	if again, err := a.Recheck(g); again != g {
+		t.Errorf("the token was checked again: %v", err)
+	}
+}
+
 func TestNoStartWithoutKeys(t *testing.T) {
-	p := newProvider(t)
+	p := newKeyServer(t)
 	for document, want := range map[string]string{"": "502", "<html>": "decode", `{"jwks_uri":"x"}`: "discovery document", `{"keys":[]}`: "no usable keys"} {
 		p.document.Store(document)
-		_, err := New(t.Context(), p.config(), nil, slog.New(slog.DiscardHandler))
+		_, err := New(t.Context(), p.config(), Options{})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no secret", err, want)
 		}
@@ -135,10 +167,10 @@ func TestOnlyAKeySetReplacesTheKeys(t *testing.T) {
 	} {
 		t.Run(document, func(t *testing.T) {
 			t.Parallel()
-			p := newProvider(t, jwk)
+			p := newKeyServer(t, jwk)
 			a := newAuthority(t, p.config())
 			p.document.Store(document)
-			wantVerdict(t, a, sign(t, jwt.SigningMethodEdDSA, key, "unknown", nil), "not signed") // causes a fetch
+			_, _ = a.Authenticate(sign(t, jwt.SigningMethodEdDSA, key, "unknown", nil)) // causes a fetch
 			wantVerdict(t, a, sign(t, jwt.SigningMethodEdDSA, key, "ed", nil), reason)
 		})
 	}
