@@ -18,6 +18,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/httpapi"
 	"github.com/spillway-gateway/spillway/internal/metrics"
+	"github.com/spillway-gateway/spillway/internal/session"
 	"github.com/spillway-gateway/spillway/internal/socket"
 	"github.com/spillway-gateway/spillway/internal/storage"
 )
@@ -44,7 +45,7 @@ type Gateway struct {
 	hub       *hub.Hub
 	authority *auth.Authority // nil without access control
 	feeds     *bridge.Bridge
-	sockets   *socket.Server
+	sessions  *session.Registry
 	api       *httpapi.API
 	inboxes   inboxes
 	releases  []func()
@@ -80,19 +81,16 @@ func (g *Gateway) start(given Config) (err error) {
 	g.atEnd(g.hub.Close)
 	g.metrics.WatchHub(g.hub)
 
+	g.sessions = session.NewRegistry(session.Options{Hub: g.hub, Limits: limits.Socket, Observer: g.metrics, Logger: logger})
 	if err := g.startAuthority(); err != nil {
 		return err
 	}
+	g.sessions.Authority = g.authority
 	if g.feeds, err = bridge.Start(g.hub, bridge.Options{Feeds: g.config.Feeds, Cluster: g.cluster(), Logger: logger}); err != nil {
 		return err
 	}
 	g.atEnd(g.feeds.Stop)
 	g.metrics.WatchFeeds(g.feeds)
-
-	g.sockets = socket.New(socket.Options{Hub: g.hub, Limits: limits.Socket, Observer: g.metrics, Logger: logger})
-	if g.authority != nil {
-		g.sockets.Access = g.authority
-	}
 
 	if registerer := g.options.Registerer; registerer != nil {
 		unregister, err := g.metrics.Join(registerer)
@@ -102,7 +100,8 @@ func (g *Gateway) start(given Config) (err error) {
 		g.atEnd(unregister)
 	}
 	g.api = &httpapi.API{
-		Authority: g.authority, Hub: g.hub, Sockets: g.sockets, Feeds: g.feeds, Store: g.store, Metrics: g.metrics,
+		Authority: g.authority, Hub: g.hub, Feeds: g.feeds, Store: g.store, Metrics: g.metrics,
+		Sessions: g.sessions, Sockets: socket.New(g.sessions),
 		Logger: logger, Ready: g.ready, LocalOnly: g.authority == nil && g.options.OpenTo == ThisMachine,
 	}
 	g.api.Start(g.config)
@@ -151,7 +150,7 @@ func (g *Gateway) startAuthority() (err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	g.atEnd(cancel)
-	g.authority, err = auth.New(ctx, g.config.Auth, auth.Options{Rule: g.hub.Rule, Logger: g.options.Logger})
+	g.authority, err = auth.New(ctx, g.config.Auth, auth.Options{Rule: g.hub.Rule, Recheck: g.sessions.Recheck, Logger: g.options.Logger})
 	return err
 }
 
@@ -192,10 +191,10 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	if !g.stopping.Swap(true) {
 		g.feeds.Stop()
 		g.hub.StopPublishing()
-		g.sockets.Drain(ctx, cmp.Or(g.config.Drain, defaultDrain))
+		g.sessions.Drain(ctx, cmp.Or(g.config.Drain, defaultDrain))
 		g.inboxes.drain(ctx, flushPatience)
 		g.api.Close()
-		g.sockets.Drain(ctx, 0) // those that arrived meanwhile
+		g.sessions.Drain(ctx, 0) // those that arrived meanwhile
 		g.release()
 	}
 	return ctx.Err()

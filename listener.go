@@ -4,12 +4,12 @@ import (
 	"crypto/tls"
 	"net"
 
-	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/link"
 )
 
 // TLSListener is [tls.NewListener] for an app that ends TLS itself. Sockets work
 // behind any listener, but behind this one the gateway writes to them without a
 // goroutine for each write. inner should yield plain [*net.TCPConn] values.
 func TLSListener(inner net.Listener, config *tls.Config) net.Listener {
-	return socket.TLSListener(inner, config)
+	return tls.NewListener(link.Listener(inner), config)
 }

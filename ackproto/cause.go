@@ -2,7 +2,7 @@ package ackproto
 
 import "strings"
 
-// A Cause says why a socket ended. Each socket has exactly one: the first.
+// A Cause says why a socket or an event stream ended. Each has exactly one: the first.
 type Cause string
 
 // The value of a cause is its metric label and the start of the close reason.
@@ -16,6 +16,7 @@ const (
 	CauseUnauthorized  Cause = "unauthorized"
 	CauseTokenExpired  Cause = "token_expired"
 	CauseOverLimit     Cause = "over_limit"
+	CauseUnavailable   Cause = "unavailable"
 	CauseTooBig        Cause = "too_big"
 	CauseShutdown      Cause = "shutdown"
 	CauseClientClosed  Cause = "client_closed"
@@ -32,6 +33,7 @@ var closeCodes = map[Cause]int{
 	CauseUnauthorized:  4401,
 	CauseTokenExpired:  4402,
 	CauseOverLimit:     4429,
+	CauseUnavailable:   4503,
 	CauseTooBig:        1009,
 	CauseShutdown:      1001,
 	CauseClientClosed:  0,

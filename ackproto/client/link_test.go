@@ -89,7 +89,7 @@ func TestAMessageCutShortIsALostLink(t *testing.T) {
 func auth(token string) string { return fmt.Sprintf(`{"op":"auth","token":%q}`, token) }
 
 func validFor(d time.Duration) string {
-	return string(wirefmt.AppendAuthenticated(nil, time.Now().Add(d).UnixMilli()))
+	return string(wirefmt.AppendAuthenticated(nil, time.Now().Add(d)))
 }
 
 // authenticated connects with tokens from a list, in which "" is a failure and the last one repeats.

@@ -17,7 +17,7 @@ var greeting = publishMessage(1, `"grüß 🌍"`)
 func TestTheHandshakeFollowsRFC6455(t *testing.T) {
 	t.Parallel()
 	gateway := harness.Start(t, "")
-	offers := "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Extensions: permessage-deflate\r\nSec-WebSocket-Protocol: chat\r\n\r\n"
+	offers := "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Extensions: x-unknown\r\nSec-WebSocket-Protocol: chat\r\n\r\n"
 	// The first message comes in the same packet.
 	socket, status, header := dialRaw(t, gateway, handshakeStart+handshakeKey+offers+frame(final|opText, greeting))
 	if status != http.StatusSwitchingProtocols || header.Get("Sec-WebSocket-Accept") != "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=" ||

@@ -24,6 +24,7 @@ const (
 	opClose        = 0x8
 	opPing         = 0x9
 	opPong         = 0xA
+	compressed     = 0x40
 	final          = 0x80
 )
 
@@ -58,11 +59,19 @@ func dialRaw(t *testing.T, gateway *harness.Gateway, request string) (*rawSocket
 
 func openRaw(t *testing.T, gateway *harness.Gateway) *rawSocket {
 	t.Helper()
-	s, status, _ := dialRaw(t, gateway, handshake)
+	s, _ := openRawWith(t, gateway, "", "")
+	return s
+}
+
+// openRawWith adds a query and header lines to the handshake, and returns the
+// answer's headers too.
+func openRawWith(t *testing.T, gateway *harness.Gateway, query, lines string) (*rawSocket, http.Header) {
+	t.Helper()
+	s, status, header := dialRaw(t, gateway, strings.Replace(handshake, " HTTP/1.1\r\n", "?"+query+" HTTP/1.1\r\n"+lines, 1))
 	if status != http.StatusSwitchingProtocols {
 		t.Fatalf("the handshake got %d", status)
 	}
-	return s
+	return s, header
 }
 
 // frame returns a masked frame.
@@ -103,26 +112,42 @@ func (s *rawSocket) take(size uint64) []byte {
 	return bytes
 }
 
-// read returns the next frame, which must be whole, unmasked and in its shortest form.
-func (s *rawSocket) read() (op byte, payload string) {
+// readAny returns the next frame, which must be unmasked and in its shortest form.
+func (s *rawSocket) readAny() (first byte, payload string) {
 	s.t.Helper()
 	head := s.take(2)
-	op, size, least := head[0]&0x0f, uint64(head[1]), uint64(0)
+	size, least := uint64(head[1]), uint64(0)
 	switch size {
 	case 126:
 		size, least = uint64(binary.BigEndian.Uint16(s.take(2))), 126
 	case 127:
 		size, least = binary.BigEndian.Uint64(s.take(8)), 1<<16
 	}
-	known := slices.Contains([]byte{opText, opClose, opPing, opPong}, op)
-	if head[0] != final|op || head[1] > 127 || !known || size < least || size > 2<<20 || op != opText && size > 125 {
+	if control := head[0]&opClose != 0; head[1] > 127 || size < least || size > 2<<20 || control && size > 125 {
 		s.t.Fatalf("a frame begins with % x and has %d bytes", head, size)
 	}
-	payload = string(s.take(size))
+	return head[0], string(s.take(size))
+}
+
+// read is readAny for a frame that must be whole and uncompressed.
+func (s *rawSocket) read() (op byte, payload string) {
+	s.t.Helper()
+	first, payload := s.readAny()
+	if op = first ^ final; !slices.Contains([]byte{opText, opClose, opPing, opPong}, op) {
+		s.t.Fatalf("a frame begins with %#x", first)
+	}
 	if op == opText && !utf8.ValidString(payload) {
 		s.t.Fatal("a text frame is not UTF-8")
 	}
 	return op, payload
+}
+
+// subscribe leaves the socket at the start of the topic's live events.
+func (s *rawSocket) subscribe(topic string) {
+	s.t.Helper()
+	s.write(frame(final|opText, `{"op":"subscribe","topic":"`+topic+`"}`))
+	s.expect(opText, `"subscribed"`)
+	s.expect(opText, `"synced"`)
 }
 
 func (s *rawSocket) expect(wantOp byte, part string) string {

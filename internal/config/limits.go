@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/hub"
-	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/session"
 )
 
 // Limits gathers the limits of each part of the gateway.
 type Limits struct {
 	Hub    hub.Limits
-	Socket socket.Limits
+	Socket session.Limits
 	HTTP   HTTPLimits
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/metrics"
+	"github.com/spillway-gateway/spillway/internal/session"
 	"github.com/spillway-gateway/spillway/internal/socket"
 	"github.com/spillway-gateway/spillway/internal/storage"
 	"github.com/spillway-gateway/spillway/web"
@@ -29,12 +30,13 @@ type API struct {
 	// LocalOnly serves this machine and no other.
 	LocalOnly bool
 
-	Hub     *hub.Hub
-	Sockets *socket.Server
-	Feeds   *bridge.Bridge
-	Store   storage.Store // nil if every topic is in memory
-	Metrics *metrics.Metrics
-	Logger  *slog.Logger
+	Hub      *hub.Hub
+	Sessions *session.Registry
+	Sockets  *socket.Server
+	Feeds    *bridge.Bridge
+	Store    storage.Store // nil if every topic is in memory
+	Metrics  *metrics.Metrics
+	Logger   *slog.Logger
 	// Ready returns why the gateway should get no new traffic, or nil.
 	Ready func() error
 
@@ -121,8 +123,7 @@ func (a *API) upgrade(c echo.Context) error {
 	if c.Request().Header.Get("Upgrade") == "" {
 		return ackproto.Errorf(ackproto.BadRequest, "this route takes a WebSocket; a proxy must pass on the headers Upgrade and Connection")
 	}
-	a.Sockets.ServeHTTP(c.Response().Writer, c.Request())
-	return nil
+	return a.Sockets.Upgrade(c.Response().Writer, c.Request())
 }
 
 func (a *API) scrape(c echo.Context) error {

@@ -18,12 +18,12 @@ func (a *API) listConnections(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	total, slowest := a.Sockets.Connections(int(limit))
+	total, slowest := a.Sessions.Connections(int(limit), c.QueryParam("subject"))
 	return c.JSON(http.StatusOK, map[string]any{"total": total, "connections": slowest})
 }
 
 func (a *API) kick(c echo.Context) error {
-	if !a.Sockets.Kick(pathParam(c, "id")) {
+	if !a.Sessions.Kick(pathParam(c, "id")) {
 		return ackproto.Errorf(ackproto.NotFound, "no open connection has this id: see /v1/connections")
 	}
 	return c.NoContent(http.StatusNoContent)

@@ -1,163 +1,116 @@
 package socket
 
 import (
-	"cmp"
-	"context"
-	"log/slog"
-	"net/http"
-	"strconv"
-	"strings"
+	"bufio"
+	"encoding/binary"
+	"net"
 	"sync"
 	"sync/atomic"
-	"time"
+	"unicode/utf8"
 
 	"github.com/coder/websocket"
 
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/hub"
-	"github.com/spillway-gateway/spillway/internal/auth"
+	"github.com/spillway-gateway/spillway/internal/link"
+	"github.com/spillway-gateway/spillway/internal/session"
 )
 
-// closeTimeout bounds the close handshake, which a peer can stall without end.
-const closeTimeout = 5 * time.Second
-
-// A conn is one socket. Anyone may stop it; the first cause stands.
+// A conn is one socket: a session's Duplex, and a link's Owner.
 type conn struct {
-	// A send touches only these, which share a cache line.
-	sentAt atomic.Int64 // when it was last sent a message
-	wire   wire
+	// A send touches only these and the start of the link, which share a cache line.
+	sentAt     atomic.Int64  // when it was last sent a message
+	errorProbe atomic.Uint64 // to go out with the next; 0 for none
+	splitAbove int32         // the size of the largest message that goes whole
+	takesParts bool
+	windowBits uint8 // 0 without compression
+	link       link.Link
 
-	server   *Server
-	number   uint64
-	openedAt time.Duration
-	ws       *websocket.Conn
-	session  *hub.Session
-
-	ending atomic.Pointer[ending]
-	busy   sync.WaitGroup // the reader, and a blocked write
+	server  *Server
+	session *session.Session
+	ws      *websocket.Conn
+	reading sync.WaitGroup // until the reader has met the end
+	// fault, where set, is the close code that RFC 6455 gives for a breach of the framing.
+	fault atomic.Int32
 	liveness
-	publishing
 
 	// Owned by the reader.
-	rate      rateWindow
-	deferred  *deferredTopics
-	consumers []string // topics that it reads as a named consumer
-
-	mu    sync.Mutex
-	grant *auth.Grant // nil until it has authenticated; only the reader sets it
-	timer *time.Timer
+	readAhead *bufio.Reader // the library's
+	ended     bool          // the library has been told that the connection has
 }
-
-// An ending is why a socket ends.
-type ending struct {
-	cause  ackproto.Cause
-	detail string
-	// fault, where set, is the close code that RFC 6455 gives for a breach of
-	// the framing. Nothing more is read after one.
-	fault websocket.StatusCode
-}
-
-// deferredTopics were named in the URL, and wait for the socket to authenticate.
-type deferredTopics struct {
-	names  []string
-	noAcks bool
-}
-
-// open applies what the handshake asks for, and starts reading.
-func (c *conn) open(r *http.Request) {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		c.authenticate(strings.TrimSpace(token))
-	}
-	if query := r.URL.Query(); query.Has("topic") {
-		c.deferred = &deferredTopics{query["topic"], query.Get("ack") == "false"}
-		c.subscribeDeferred()
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.stopped() {
-		c.timer = time.AfterFunc(c.nextDeadlineLocked()-sinceStart(), c.tick)
-		c.busy.Add(1)
-		go c.read()
-	}
-}
-
-func (c *conn) id() string { return c.server.idPrefix + strconv.FormatUint(c.number, 10) }
-
-func (c *conn) subject() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.grant == nil {
-		return ""
-	}
-	return c.grant.Subject()
-}
-
-func (c *conn) stopped() bool { return c.ending.Load() != nil }
 
 // Stop implements hub.Conn.
-func (c *conn) Stop(cause ackproto.Cause, detail string) {
-	c.stop(ending{cause: cause, detail: detail})
+func (c *conn) Stop(cause ackproto.Cause, detail string) { c.session.Stop(cause, detail) }
+
+// stopForClient ends the socket for something that its client did, after all
+// that the client had said before.
+func (c *conn) stopForClient(cause ackproto.Cause, detail string) {
+	c.session.Settle()
+	c.Stop(cause, detail)
 }
 
-func (c *conn) shutDown() { c.stop(ending{cause: ackproto.CauseShutdown}) }
-
-// stop never blocks, and reports whether its cause is the one that stands.
-func (c *conn) stop(end ending) bool {
-	if !c.ending.CompareAndSwap(nil, &end) {
-		return false
-	}
-	c.server.open.Add(-1)
-	if c.server.Observer != nil {
-		c.server.Observer.Disconnected(end.cause)
-	}
-	go c.close(end)
-	return true
+func (c *conn) stopForFault(code websocket.StatusCode, detail string) {
+	c.fault.CompareAndSwap(0, int32(code))
+	c.stopForClient(ackproto.CauseProtocolError, detail)
 }
 
-func (c *conn) close(end ending) {
-	c.mu.Lock()
-	if c.timer != nil {
-		c.timer.Stop()
+// Close implements session.Transport. The reader goes on until the client's own
+// close frame, since closing on unread bytes could destroy ours on its way.
+func (c *conn) Close(cause ackproto.Cause, detail string) {
+	code, fault := cause.CloseCode(), int(c.fault.Load())
+	if cause == ackproto.CauseProtocolError && fault != 0 {
+		code = fault
 	}
-	c.mu.Unlock()
-	c.session.Close()
-	c.wakeReader()
-	c.server.Logger.LogAttrs(context.Background(), slog.LevelInfo, "disconnected",
-		slog.String("id", c.id()), slog.String("cause", string(end.cause)), slog.String("detail", end.detail),
-		slog.String("remote", c.wire.RemoteAddr().String()), slog.String("subject", c.subject()),
-		slog.Duration("open", (sinceStart()-c.openedAt).Round(time.Millisecond)))
-
-	deadline := time.AfterFunc(closeTimeout, c.wire.drop)
-	defer deadline.Stop()
-	if end.fault != 0 || end.cause == ackproto.CausePingTimeout || end.cause == ackproto.CauseWriteTimeout {
-		c.wire.stopReading() // no answer is coming
+	if code != 0 {
+		c.link.Finish(appendClose(nil, code, cause.CloseReason(detail)))
 	}
-	// An error here means that the peer has gone, which changes nothing now.
-	if code := cmp.Or(end.fault, websocket.StatusCode(end.cause.CloseCode())); code != 0 {
-		_ = c.ws.Close(code, end.cause.CloseReason(end.detail))
-	} else {
-		_ = c.ws.CloseNow()
+	if code == fault || cause == ackproto.CausePingTimeout || cause == ackproto.CauseWriteTimeout {
+		c.link.StopReading() // no answer is coming
 	}
-	c.busy.Wait()
-	c.server.unregister(c)
+	c.reading.Wait()
+	_ = c.ws.CloseNow() // it fails only if the library has closed itself
+	c.link.Close()
 }
 
-// Send implements hub.Conn.
-func (c *conn) Send(messages []hub.Message) bool {
-	c.sentAt.Store(int64(sinceStart()))
-	return c.wire.send(messages)
+func appendClose(dst []byte, code int, reason string) []byte {
+	dst = binary.BigEndian.AppendUint16(appendHeader(dst, final|opClose, 2+len(reason)), uint16(code))
+	return append(dst, reason...)
 }
 
-func (c *conn) status() ConnectionStatus {
-	status := ConnectionStatus{
-		ID:          c.id(),
-		Remote:      c.wire.RemoteAddr().String(),
-		Subject:     c.subject(),
-		ConnectedAt: started.Add(c.openedAt).UnixMilli(),
-	}
-	status.Subscriptions, status.QueueBytes = c.session.Status()
-	for _, subscription := range status.Subscriptions {
-		status.LagMS = max(status.LagMS, subscription.LagMS)
-	}
-	return status
+// Drop implements session.Transport.
+func (c *conn) Drop() { c.link.Drop() }
+
+// Drained implements link.Owner.
+func (c *conn) Drained() { c.session.Hub.Resume() }
+
+// Stalled implements link.Owner.
+func (c *conn) Stalled() { c.Stop(ackproto.CauseWriteTimeout, "") }
+
+// Acked implements session.Duplex.
+func (c *conn) Acked() { c.link.Excuse() }
+
+// A libraryConn is the connection as the WebSocket library sees it.
+type libraryConn struct {
+	net.Conn
+	conn *conn
 }
+
+func (l *libraryConn) Read(p []byte) (int, error) {
+	n, err := l.conn.link.Read(p)
+	l.conn.ended = err != nil
+	return n, err
+}
+
+// Write takes the one frame that the library writes: a close, in answer to the
+// client's own or to a breach.
+func (l *libraryConn) Write(frame []byte) (int, error) {
+	const reasonAt = 4
+	if utf8.Valid(frame[min(reasonAt, len(frame)):]) {
+		l.conn.link.Finish(frame)
+	} else { // the library echoes the client's reason unchecked
+		l.conn.stopForFault(websocket.StatusInvalidFramePayloadData, "invalid UTF-8 in the close reason")
+	}
+	return len(frame), nil
+}
+
+// Close leaves the connection to conn.Close.
+func (*libraryConn) Close() error { return nil }

@@ -2,125 +2,100 @@ package socket
 
 import (
 	"context"
-	"fmt"
-	"math"
+	"encoding/binary"
 	"sync/atomic"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/wirefmt"
+	"github.com/spillway-gateway/spillway/internal/session"
 )
 
-const never = time.Duration(math.MaxInt64)
-
-// liveness is what a socket's one timer goes by. Times are those of sinceStart.
+// liveness is what a socket's Tick goes by. Times are those of session.Now.
 type liveness struct {
 	heardAt  atomic.Int64 // the peer last sent something, or made room for a write
-	pingedAt atomic.Int64 // 0 unless a ping is unanswered
+	pingedAt atomic.Int64 // 0 unless a plain ping is unanswered
+	probes   atomic.Int32 // that are unanswered
 	paused   atomic.Bool  // the gateway is not reading, so silence means nothing
-	admitted atomic.Bool  // it has authenticated, or subscribed without having to
-	measured bool         // its round trip has been asked for; owned by the reader
 }
 
-func (c *conn) heard() { c.heardAt.Store(int64(sinceStart())) }
+// Heard implements link.Owner.
+func (c *conn) Heard() { c.heardAt.Store(int64(session.Now())) }
 
-func (c *conn) ping() {
-	c.pingedAt.CompareAndSwap(0, int64(max(sinceStart(), 1)))
-	c.wire.ping()
+// Pause implements session.Duplex.
+func (c *conn) Pause(paused bool) {
+	c.Heard()
+	c.paused.Store(paused)
 }
 
-func (c *conn) ponged(context.Context, []byte) {
-	if pingedAt := c.pingedAt.Swap(0); pingedAt != 0 {
-		c.session.SetRoundTrip(sinceStart() - time.Duration(pingedAt))
-	} else {
-		c.countMessage()
-	}
+// MeasureRoundTrip implements session.Duplex.
+func (c *conn) MeasureRoundTrip() {
+	c.pingedAt.CompareAndSwap(0, int64(max(session.Now(), 1)))
+	c.link.Interject([]byte{final | opPing, 0})
 }
 
-func (c *conn) pinged(context.Context, []byte) (answer bool) {
-	return c.countMessage() && c.wire.hasRoomForPong()
-}
-
-// deadlines are when each of the timer's duties is next due.
-type deadlines struct{ auth, expiry, heartbeat, ping, dead time.Duration }
-
-func (c *conn) deadlinesLocked() deadlines {
-	limits := &c.server.Limits
-	heardAt := max(c.openedAt, time.Duration(c.heardAt.Load()))
-	due := deadlines{
-		auth: never, expiry: never, dead: never,
-		heartbeat: max(c.openedAt, time.Duration(c.sentAt.Load())) + limits.PingInterval,
-		ping:      heardAt + limits.PingInterval,
-	}
-	if c.server.Access != nil && !c.admitted.Load() {
-		due.auth = c.openedAt + limits.AuthTimeout
-	}
-	if c.grant != nil && !c.grant.ExpiresAt().IsZero() {
-		due.expiry = sinceStart() + min(time.Until(c.grant.ExpiresAt()), time.Hour)
-	}
-	if pingedAt := time.Duration(c.pingedAt.Load()); pingedAt >= heardAt {
-		due.ping, due.dead = never, pingedAt+limits.PingTimeout
-	}
-	return due
-}
-
-func (c *conn) nextDeadlineLocked() time.Duration {
-	due := c.deadlinesLocked()
-	return min(due.auth, due.expiry, due.heartbeat, due.ping, due.dead)
-}
-
-func (c *conn) rearmLocked() {
-	if c.timer != nil && !c.stopped() {
-		c.timer.Reset(c.nextDeadlineLocked() - sinceStart())
-	}
-}
-
-func (c *conn) tick() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.stopped() {
-		return
-	}
+// Tick implements session.Transport.
+func (c *conn) Tick(now time.Duration) (next time.Duration) {
+	limits := &c.server.sessions.Limits
 	if c.paused.Load() {
-		c.heard()
+		c.Heard()
 	}
-	due := c.deadlinesLocked()
-	now := sinceStart()
+	heardAt, pingedAt := time.Duration(c.heardAt.Load()), time.Duration(c.pingedAt.Load())
 	switch {
-	case now >= due.auth:
-		c.Stop(ackproto.CauseUnauthorized, fmt.Sprintf("no auth message within %v", c.server.Limits.AuthTimeout))
-	case now >= due.expiry:
-		c.Stop(ackproto.CauseTokenExpired, "")
-	case now >= due.dead:
-		c.Stop(ackproto.CausePingTimeout, "")
-	}
-	if now >= due.ping {
+	case pingedAt >= heardAt:
+		if next = pingedAt + limits.PingTimeout; now >= next {
+			c.Stop(ackproto.CausePingTimeout, "")
+			return session.Never
+		}
+	case now >= heardAt+limits.PingInterval:
 		c.pingedAt.Store(0)
-		c.ping()
+		c.MeasureRoundTrip()
+		next = now + limits.PingTimeout
+	default:
+		next = heardAt + limits.PingInterval
 	}
-	if now >= due.heartbeat {
-		c.sentAt.Store(int64(now))
-		c.session.Reply([]byte(wirefmt.Heartbeat))
-	}
-	c.rearmLocked()
+	return min(next, c.session.Heartbeat(now, &c.sentAt))
 }
 
-// A rateWindow counts a socket's messages, a second at a time.
-type rateWindow struct {
-	endsAt time.Duration
-	count  int
+// A probe is a ping with a kind and a number. Every WebSocket client echoes it
+// unasked, which shows how far in the stream that client has come.
+const (
+	probeSize   = 1 + 8
+	probeErrors = 'e' // with the count of the errors that follow it
+	probePart   = 'p' // with the time when the part before it was sent
+)
+
+func (c *conn) appendProbe(dst []byte, kind byte, number uint64) []byte {
+	c.probes.Add(1)
+	return binary.BigEndian.AppendUint64(append(dst, final|opPing, probeSize, kind), number)
 }
 
-// countMessage reports whether the socket is still within its message rate,
-// and stops it otherwise.
-func (c *conn) countMessage() bool {
-	if now := sinceStart(); now >= c.rate.endsAt {
-		c.rate = rateWindow{endsAt: now + time.Second}
+// ProbeErrors implements session.Duplex.
+func (c *conn) ProbeErrors(count uint64) { c.errorProbe.Store(count) }
+
+func (c *conn) ponged(_ context.Context, payload []byte) {
+	if len(payload) == probeSize && c.probes.Load() > 0 {
+		c.probes.Add(-1)
+		c.probeAnswered(payload[0], binary.BigEndian.Uint64(payload[1:]))
+	} else if pingedAt := c.pingedAt.Swap(0); pingedAt != 0 {
+		c.session.Hub.SetRoundTrip(session.Now() - time.Duration(pingedAt))
+	} else {
+		c.session.CountMessage()
 	}
-	c.rate.count++
-	limit := c.server.Limits.MessageRate
-	if c.rate.count > limit {
-		c.Stop(ackproto.CauseOverLimit, fmt.Sprintf("more than %d messages a second (limits.message_rate)", limit))
+}
+
+func (c *conn) probeAnswered(kind byte, number uint64) {
+	switch kind {
+	case probeErrors:
+		c.session.SawErrors(number)
+	case probePart:
+		c.link.Excuse()
 	}
-	return c.rate.count <= limit
+}
+
+// pinged sends the pong itself, and so never has the library answer.
+func (c *conn) pinged(_ context.Context, payload []byte) (answer bool) {
+	if c.session.CountMessage() {
+		c.link.Interject(append(appendHeader(nil, final|opPong, len(payload)), payload...))
+	}
+	return false
 }

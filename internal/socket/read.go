@@ -2,8 +2,8 @@ package socket
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -11,106 +11,165 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/link"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-const (
-	// smallMessage is all that a socket may send before it has authenticated.
-	smallMessage = 64 << 10
-	// maxIncoming is how many of the largest messages may be half read at once,
-	// over all sockets.
-	maxIncoming = 16
-	// maxPooledMessage keeps one huge message from pinning its buffer.
-	maxPooledMessage = 1 << 20
-)
+// Readable implements link.Owner.
+func (c *conn) Readable() {
+	var err error
+	for err == nil {
+		err = c.readOne()
+	}
+	if !errors.Is(err, link.ErrIdle) {
+		c.readFailed(err)
+		c.reading.Done()
+	}
+}
+
+// readOne reads a message, a ping or a pong. The library would wait for the next
+// message after a ping or pong, and so keep the goroutine. Those are taken here,
+// and so is a message that has arrived as one whole frame, which then needs no
+// copy. The library reads all the rest, and finds the faults.
+func (c *conn) readOne() error {
+	unread, err := c.link.Next()
+	if err == nil && len(unread) < 2 {
+		unread, err = c.link.Peek(2)
+	}
+	if err != nil {
+		c.ended = !errors.Is(err, link.ErrIdle)
+		return err
+	}
+	use := c.handle
+	first := unread[0]
+	header, size := frameSize(unread)
+	control := (first == final|opPing || first == final|opPong) && header == shortHeader
+	if control {
+		unread, _ = c.link.Peek(header + size) // after an error it is not whole, and the library meets that again
+	}
+	if whole := header > 0 && header+size <= len(unread); !whole || !control && first != final|opText {
+		return c.readWithLibrary(use)
+	}
+	payload := unread[header : header+size]
+	unmask(payload, unread[header-4:])
+	c.link.Consume(header + size)
+	switch first {
+	case final | opPing:
+		c.pinged(context.Background(), payload)
+	case final | opPong:
+		c.ponged(context.Background(), payload)
+	default:
+		use(payload)
+	}
+	return nil
+}
+
+// shortHeader is the size of the header of a masked frame of up to 125 bytes.
+const shortHeader = 2 + 4
+
+// frameSize returns the sizes of a masked frame's header and payload, if its
+// length has arrived and is below 64 KiB. Otherwise both are 0.
+func frameSize(frame []byte) (header, payload int) {
+	const masked = 0x80
+	switch length := int(frame[1]) - masked; {
+	case 0 <= length && length < 126:
+		return shortHeader, length
+	case length == 126 && len(frame) >= 4:
+		return shortHeader + 2, int(binary.BigEndian.Uint16(frame[2:]))
+	default:
+		return 0, 0
+	}
+}
+
+func unmask(payload, key []byte) {
+	wide := uint64(binary.LittleEndian.Uint32(key)) * (1<<32 + 1)
+	for ; len(payload) >= 8; payload = payload[8:] {
+		binary.LittleEndian.PutUint64(payload, binary.LittleEndian.Uint64(payload)^wide)
+	}
+	for i := range payload {
+		payload[i] ^= key[i%4]
+	}
+}
+
+func (c *conn) readWithLibrary(use func([]byte)) error {
+	kind, reader, err := c.ws.Reader(context.Background())
+	if err != nil {
+		return err
+	}
+	if kind != websocket.MessageText {
+		c.stopForClient(ackproto.CauseProtocolError, "messages must be text, not binary")
+	}
+	if err = c.collect(reader, use); err == nil && c.session.Stopped() {
+		_, err = io.Copy(io.Discard, reader)
+	}
+	if err != nil {
+		return err
+	}
+	ahead, _ := c.readAhead.Discard(c.readAhead.Buffered())
+	c.link.Consume(-ahead)
+	return nil
+}
+
+// maxPooledMessage keeps one huge message from pinning its buffer.
+const maxPooledMessage = 1 << 20
 
 var messageBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 1024)) }}
 
-// read handles the socket's messages until it ends. Before it waits for more
-// it moves to a new goroutine, which leaves the stack that handling grew behind.
-func (c *conn) read() {
-	for c.readOne() {
-		if !c.wire.hasUnread() {
-			go c.read()
-			return
-		}
-	}
-	c.busy.Done()
-}
-
-func (c *conn) readOne() bool {
-	switch kind, reader, err := c.ws.Reader(context.Background()); {
-	case err != nil:
-		c.readFailed(err)
-	case kind != websocket.MessageText:
-		c.Stop(ackproto.CauseProtocolError, "messages must be text, not binary")
-	default:
-		c.receive(reader)
-	}
-	return !c.stopped()
-}
-
-func (c *conn) receive(reader io.Reader) {
+// collect lends use all that reader has, unless the session stops first.
+func (c *conn) collect(reader io.Reader, use func(text []byte)) error {
 	buffer := messageBuffers.Get().(*[]byte)
-	text, complete := c.readMessage(reader, (*buffer)[:0])
-	if complete && !c.stopped() {
-		c.handle(text)
-	}
-	if cap(text) <= maxPooledMessage {
-		*buffer = text
-	}
-	messageBuffers.Put(buffer)
-}
-
-// readMessage appends a message to text, or stops the socket.
-func (c *conn) readMessage(reader io.Reader, text []byte) (_ []byte, complete bool) {
-	limit, advice := c.server.Limits.MessageBytes, "limits.message_bytes"
-	if c.anonymous() && limit > smallMessage {
-		limit, advice = smallMessage, "before auth"
-	}
-	var counted int64
+	text := (*buffer)[:0]
 	defer func() {
-		if counted > 0 {
-			c.server.incoming.Add(-counted)
+		if cap(text) <= maxPooledMessage {
+			*buffer = text
 		}
+		messageBuffers.Put(buffer)
 	}()
-	for {
+	var share *arrival
+	resize := func(size int) { share = c.server.unfinished.resize(share, c, size) }
+	defer resize(0)
+	for !c.session.Stopped() {
 		if len(text) == cap(text) {
-			text = slices.Grow(text, min(len(text), limit+1-len(text)))
+			text = slices.Grow(text, min(len(text), c.server.sessions.Limits.MessageBytes+1-len(text)))
 		}
 		n, err := reader.Read(text[len(text):cap(text)])
-		text = text[:len(text)+n]
-		if len(text) > limit {
-			c.Stop(ackproto.CauseTooBig, fmt.Sprintf("a message may have %d bytes (%s)", limit, advice))
-			return text, false
+		if text = text[:len(text)+n]; !c.session.CheckSize(len(text)) {
+			break
 		}
-		if len(text) > smallMessage {
-			counted += int64(n)
-			if c.server.incoming.Add(int64(n)) > maxIncoming*int64(limit) {
-				c.Stop(ackproto.CauseOverLimit, "too many large messages are arriving at once")
-				return text, false
-			}
-		}
+		resize(len(text))
 		// The library also reports EOF when the connection ends in mid-message.
-		if errors.Is(err, io.EOF) && !c.wire.ended.Load() {
-			return text, true
+		if errors.Is(err, io.EOF) && !c.ended {
+			resize(0)
+			use(text)
+			break
+		} else if err != nil {
+			return err
 		}
-		if err != nil {
-			c.readFailed(err)
-			return text, false
-		}
+	}
+	return nil
+}
+
+func (c *conn) handle(text []byte) {
+	if c.session.Stopped() || !c.session.CheckSize(len(text)) {
+		return
+	}
+	if err := c.session.Handle(text); errors.Is(err, wirefmt.ErrInvalidUTF8) {
+		c.stopForFault(websocket.StatusInvalidFramePayloadData, err.Error())
+	} else if err != nil {
+		c.stopForClient(ackproto.CauseProtocolError, err.Error())
 	}
 }
 
 func (c *conn) readFailed(err error) {
 	switch {
 	case websocket.CloseStatus(err) != -1:
-		c.Stop(ackproto.CauseClientClosed, "")
-	case c.wire.ended.Load():
-		c.Stop(ackproto.CauseRemoteEOF, "")
+		c.stopForClient(ackproto.CauseClientClosed, "")
+	case c.ended:
+		c.stopForClient(ackproto.CauseRemoteEOF, "")
 	default:
 		for errors.Unwrap(err) != nil {
 			err = errors.Unwrap(err)
 		}
-		c.stop(ending{ackproto.CauseProtocolError, err.Error(), websocket.StatusProtocolError})
+		c.stopForFault(websocket.StatusProtocolError, err.Error())
 	}
 }

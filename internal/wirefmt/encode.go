@@ -5,6 +5,7 @@ package wirefmt
 import (
 	"bytes"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -102,12 +103,12 @@ func AppendError(dst, id []byte, topic string, refusal *ackproto.Error) []byte {
 	return append(dst, '}')
 }
 
-// AppendAuthenticated appends the answer to an auth. expiresAt is in Unix
-// milliseconds, or 0 for never.
-func AppendAuthenticated(dst []byte, expiresAt int64) []byte {
+// AppendAuthenticated appends the answer to an auth. expiresAt is zero for never.
+func AppendAuthenticated(dst []byte, expiresAt time.Time) []byte {
 	dst = append(dst, `{"op":"authenticated"`...)
-	if expiresAt > 0 {
-		dst = appendNumber(dst, "expires_at", uint64(expiresAt))
+	if !expiresAt.IsZero() {
+		dst = appendNumber(dst, "expires_at", uint64(expiresAt.UnixMilli()))
+		dst = appendNumber(dst, "expires_in", uint64(max(time.Until(expiresAt).Milliseconds(), 1)))
 	}
 	return append(dst, '}')
 }

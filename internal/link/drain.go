@@ -1,4 +1,4 @@
-package socket
+package link
 
 import (
 	"bufio"
@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/spillway-gateway/spillway/ackproto"
 )
 
 // drainStep is the progress that restarts the write timeout, and the size of a
@@ -17,38 +15,36 @@ import (
 const drainStep = 16 << 10
 
 // drain writes the queue, blocking, until it is empty.
-func (w *wire) drain() {
-	w.mu.Lock()
-	for err := error(nil); err == nil && w.owesLocked(); {
-		queue := w.queue
-		w.queue = nil
-		w.mu.Unlock()
-		if err = w.writeStep(nil); err == nil {
-			err = w.writeAll(timedWriter{w}, queue)
+func (l *Link) drain() {
+	l.mu.Lock()
+	for err := error(nil); err == nil && l.owesLocked(); {
+		queue := l.queue
+		l.queue = nil
+		l.mu.Unlock()
+		if err = l.writeStep(nil); err == nil {
+			err = l.writeAll(timedWriter{l}, queue)
 		}
 		// Any other failure reaches the reader too, after what the peer sent last.
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			w.owner.Stop(ackproto.CauseWriteTimeout, "")
+			l.owner.Stalled()
 		}
-		w.mu.Lock()
+		l.mu.Lock()
 		if err != nil {
-			w.finished, w.queue = true, nil
+			l.finished, l.queue = true, nil
 		}
 	}
-	_ = w.SetWriteDeadline(time.Time{}) // fails only on a closed connection
-	resume, closing := w.resume, w.closing
-	w.draining, w.resume, w.controlSize = false, false, 0
-	w.mu.Unlock()
-	if closing {
-		_ = w.Conn.Close()
-	} else if resume {
-		w.owner.session.Resume()
+	_ = l.conn.SetWriteDeadline(time.Time{}) // fails only on a closed connection
+	awaited := l.awaited
+	l.draining, l.awaited, l.extra = false, false, 0
+	l.mu.Unlock()
+	if awaited {
+		l.owner.Drained()
 	}
 }
 
 var drainBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, drainStep) }}
 
-func (w *wire) writeAll(out io.Writer, pieces [][]byte) (err error) {
+func (l *Link) writeAll(out io.Writer, pieces [][]byte) (err error) {
 	buffer := drainBuffers.Get().(*bufio.Writer)
 	buffer.Reset(out)
 	size := 0
@@ -63,7 +59,7 @@ func (w *wire) writeAll(out io.Writer, pieces [][]byte) (err error) {
 		err = buffer.Flush()
 	}
 	if size > drainStep {
-		w.direct.corked(write)
+		l.direct.corked(write)
 	} else {
 		write()
 	}
@@ -73,7 +69,7 @@ func (w *wire) writeAll(out io.Writer, pieces [][]byte) (err error) {
 }
 
 // A timedWriter gives each step of a write the whole write timeout.
-type timedWriter struct{ *wire }
+type timedWriter struct{ *Link }
 
 func (w timedWriter) Write(p []byte) (int, error) {
 	for step := range slices.Chunk(p, drainStep) {
@@ -85,21 +81,21 @@ func (w timedWriter) Write(p []byte) (int, error) {
 }
 
 // writeStep blocks until the kernel has the step, and any records before it.
-func (w *wire) writeStep(step []byte) error {
+func (l *Link) writeStep(step []byte) error {
 	start := time.Now()
-	_ = w.SetWriteDeadline(start.Add(w.owner.server.Limits.WriteTimeout)) // Write reports a closed connection
+	_ = l.conn.SetWriteDeadline(start.Add(l.writeTimeout)) // Write reports a closed connection
 	if len(step) > 0 {
-		if _, err := w.Conn.Write(step); err != nil {
+		if _, err := l.conn.Write(step); err != nil {
 			return err
 		}
 	}
-	if err := w.records.flush(); err != nil {
+	if err := l.records.flush(); err != nil {
 		return err
 	}
 	// A write that had to wait shows that the peer reads, although its
 	// pong may be stuck behind the backlog.
 	if time.Since(start) > 100*time.Millisecond {
-		w.owner.heard()
+		l.owner.Heard()
 	}
 	return nil
 }

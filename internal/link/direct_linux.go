@@ -1,6 +1,7 @@
-package socket
+package link
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
 	"syscall"
@@ -13,18 +14,15 @@ import (
 // no policy can skip or release it there.
 const maxUnsent = 256 << 10
 
-// directIO reads and writes a plain TCP socket without blocking in the kernel,
-// so its system calls need not tell the scheduler.
+// directIO reads and writes a TCP socket without blocking in the kernel, so its
+// system calls need not tell the scheduler.
 type directIO struct {
-	plain   bool // it is not under TLS
-	fd      uintptr
-	raw     syscall.RawConn
-	in      *inbound
-	tryRead func(fd uintptr) bool // d.read, bound once
-	readErr error
+	plain bool // it is not under TLS
+	fd    uintptr
+	raw   syscall.RawConn // nil unless there is a TCP socket
 }
 
-func (d *directIO) init(conn net.Conn, in *inbound) {
+func (d *directIO) init(conn Conn) {
 	socket, ok := beneathTLS(conn).(*net.TCPConn)
 	if !ok {
 		return
@@ -33,54 +31,39 @@ func (d *directIO) init(conn net.Conn, in *inbound) {
 	if err != nil || raw.Control(func(fd uintptr) { d.fd = fd }) != nil {
 		return
 	}
-	d.plain, d.raw, d.in, d.tryRead = conn == socket, raw, in, d.read
+	_, secure := conn.(*tls.Conn)
+	d.plain, d.raw = !secure, raw
 	d.setOption(unix.TCP_NOTSENT_LOWAT, maxUnsent)
 }
 
-func (d *directIO) usable() bool { return d.plain }
-
-// fill waits for bytes and makes them the unread ones.
-func (d *directIO) fill() error {
-	if err := d.raw.Read(d.tryRead); err != nil {
-		return err
-	}
-	return d.readErr
-}
-
-func (d *directIO) read(fd uintptr) (done bool) {
-	buffer := readBuffers.Get().(*readBuffer)
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(buffer)), uintptr(len(buffer)), 0, 0, 0)
-	if errno == 0 && n > 0 {
-		d.in.borrowed, d.in.unread = buffer, buffer[:n]
-		return true
-	}
-	readBuffers.Put(buffer)
-	switch errno {
-	case unix.EAGAIN:
-		return false
-	case 0:
-		d.readErr = io.EOF
+// tryRead may be called only within raw.Read, which keeps the descriptor open.
+func (d *directIO) tryRead(p []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, d.fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	switch {
+	case errno != 0:
+		return 0, errno // TLS survives EAGAIN, since that counts as temporary
+	case n == 0:
+		return 0, io.EOF
 	default:
-		d.readErr = errno
+		return int(n), nil
 	}
-	return true
 }
 
-// vector is what frames need for a gathering write.
+// vector is what a Batch needs for a gathering write.
 type vector struct{ iovecs []unix.Iovec }
 
-// tryWrite returns how much of f the kernel took at once. It reports no error:
+// tryWrite returns how much of b the kernel took at once. It reports no error:
 // the blocking write of the rest meets it again. The caller keeps the
 // connection from being closed meanwhile.
-func (d *directIO) tryWrite(f *frames) int {
+func (d *directIO) tryWrite(b *Batch) int {
 	var written uintptr
 	var errno syscall.Errno
-	if only := f.pieces[0].bytes; len(f.pieces) == 1 {
+	if only := b.pieces[0].bytes; len(b.pieces) == 1 {
 		written, _, errno = unix.RawSyscall6(unix.SYS_SENDTO, d.fd, uintptr(unsafe.Pointer(&only[0])), uintptr(len(only)), unix.MSG_NOSIGNAL, 0, 0)
 	} else {
-		header := f.header()
+		header := b.header()
 		written, _, errno = unix.RawSyscall(unix.SYS_SENDMSG, d.fd, uintptr(unsafe.Pointer(&header)), unix.MSG_NOSIGNAL)
-		clear(f.iovecs)
+		clear(b.iovecs)
 	}
 	if errno != 0 {
 		return 0
@@ -96,15 +79,15 @@ func (d *directIO) trySend(p []byte) (written int) {
 	return written
 }
 
-func (f *frames) header() unix.Msghdr {
-	f.iovecs = f.iovecs[:0]
-	for _, p := range f.pieces {
+func (b *Batch) header() unix.Msghdr {
+	b.iovecs = b.iovecs[:0]
+	for _, p := range b.pieces {
 		iovec := unix.Iovec{Base: &p.bytes[0]}
 		iovec.SetLen(len(p.bytes))
-		f.iovecs = append(f.iovecs, iovec)
+		b.iovecs = append(b.iovecs, iovec)
 	}
-	header := unix.Msghdr{Iov: &f.iovecs[0]}
-	header.SetIovlen(len(f.iovecs))
+	header := unix.Msghdr{Iov: &b.iovecs[0]}
+	header.SetIovlen(len(b.iovecs))
 	return header
 }
 

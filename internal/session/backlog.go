@@ -1,0 +1,80 @@
+package session
+
+import "context"
+
+// A backlog holds, in order, a message that may have to wait and all that came
+// after it. A goroutine of its own performs them, so that the client's acks are
+// read meanwhile. Both exist only for that long.
+type backlog struct {
+	tasks  []task
+	bytes  int
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+type task struct {
+	do   func(context.Context)
+	size int
+}
+
+func (s *Session) enqueue(t task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Stopped() {
+		return
+	}
+	if s.backlog == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		s.backlog = &backlog{cancel: cancel, done: make(chan struct{})}
+		s.backlogged.Store(true)
+		go s.workOff(ctx)
+	}
+	s.backlog.tasks = append(s.backlog.tasks, t)
+	s.backlog.bytes += t.size
+	s.noteLoadLocked()
+}
+
+func (s *Session) workOff(ctx context.Context) {
+	for do := s.dequeue(); do != nil; do = s.dequeue() {
+		do(ctx)
+	}
+}
+
+// dequeue returns the next task, or ends the backlog.
+func (s *Session) dequeue() func(context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.noteLoadLocked()
+	b := s.backlog
+	if len(b.tasks) == 0 || s.Stopped() {
+		s.backlog = nil
+		s.backlogged.Store(false)
+		b.cancel()
+		close(b.done)
+		return nil
+	}
+	next := b.tasks[0]
+	b.tasks[0] = task{}
+	b.tasks, b.bytes = b.tasks[1:], b.bytes-next.size
+	return next.do
+}
+
+// Settle waits until all that Handle has taken is performed. A transport calls
+// it before it stops the session for what the client did next.
+func (s *Session) Settle() {
+	s.mu.Lock()
+	b := s.backlog
+	s.mu.Unlock()
+	if b != nil {
+		<-b.done
+	}
+}
+
+func (s *Session) abandonBacklog() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.backlog != nil {
+		s.backlog.cancel()
+	}
+	s.noteLoadLocked()
+}

@@ -1,0 +1,58 @@
+package session
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
+
+// A Client is the other end of a session.
+type Client struct {
+	remote string
+	id     string // the same for all its connections; may be empty
+}
+
+const maxClientID = 64
+
+// ClientOf returns the client that sent a request, and keeps none of its memory.
+func ClientOf(r *http.Request) (Client, error) {
+	id := r.URL.Query().Get("client")
+	if len(id) > maxClientID {
+		return Client{}, ackproto.Errorf(ackproto.BadRequest, "client may have %d bytes", maxClientID)
+	}
+	return Client{r.RemoteAddr, strings.Clone(id)}, nil
+}
+
+// A client is remembered for at least this long, or until that many others are.
+const (
+	rememberFor     = time.Hour
+	rememberClients = 10_000
+)
+
+// recentClients is a set of ids that forgets its older half at a time.
+type recentClients struct {
+	mu           sync.Mutex
+	newer, older map[string]bool
+	turnedAt     time.Duration
+}
+
+func (r *recentClients) add(id string) {
+	if id == "" {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := Now(); r.newer == nil || len(r.newer) >= rememberClients || now-r.turnedAt >= rememberFor {
+		r.newer, r.older, r.turnedAt = make(map[string]bool), r.newer, now
+	}
+	r.newer[id] = true
+}
+
+func (r *recentClients) has(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Now()-r.turnedAt < 2*rememberFor && (r.newer[id] || r.older[id])
+}

@@ -1,0 +1,140 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/auth"
+	"github.com/spillway-gateway/spillway/internal/wirefmt"
+)
+
+// Subject returns who the client is, or nothing.
+func (s *Session) Subject() string {
+	if grant := s.grant.Load(); grant != nil {
+		return grant.Subject()
+	}
+	return ""
+}
+
+func (s *Session) anonymous() bool {
+	grant := s.grant.Load()
+	return grant != nil && grant.IsAnonymous()
+}
+
+// Authenticate takes the credential, if any, of the request that opened the
+// session. It stops the session for a bad one. It may wait for a key set.
+func (s *Session) Authenticate(r *http.Request) {
+	if authority := s.registry.Authority; authority != nil && !s.Stopped() {
+		s.Admit(authority.ForRequest(r))
+	}
+}
+
+// Admit is Authenticate for a credential that has been checked already.
+func (s *Session) Admit(grant *auth.Grant, err error) {
+	s.granting.Lock()
+	defer s.granting.Unlock()
+	if s.registry.Authority != nil {
+		s.replaceGrantLocked(grant, err, nil)
+	}
+}
+
+// refresh answers an auth message. Subscriptions that the new grant covers go
+// on without a gap.
+func (s *Session) refresh(token string) {
+	if s.registry.Authority == nil {
+		s.Hub.Reply(wirefmt.AppendAuthenticated(nil, time.Time{}))
+		return
+	}
+	grant, err := s.registry.Authority.Authenticate(token)
+	s.granting.Lock()
+	defer s.granting.Unlock()
+	s.replaceGrantLocked(grant, err, func() { s.Hub.Reply(wirefmt.AppendAuthenticated(nil, grant.ExpiresAt())) })
+}
+
+// recheck applies a revocation or a reload.
+func (s *Session) recheck() {
+	s.granting.Lock()
+	defer s.granting.Unlock()
+	s.replaceGrantLocked(s.grant.Load(), nil, nil)
+}
+
+// replaceGrantLocked holds the session to a grant, or stops it for err. It calls
+// confirm, where set, when no further event can be outside the grant's views.
+func (s *Session) replaceGrantLocked(grant *auth.Grant, err error, confirm func()) {
+	if err == nil {
+		// Only from here on can a revocation find the session by its subject.
+		s.grant.Store(grant)
+		grant, err = s.registry.Authority.Recheck(grant)
+	}
+	if err != nil {
+		s.Stop(causeOf(err), ackproto.AsError(err).Message)
+		return
+	}
+	s.grant.Store(grant)
+	s.grants.Add(1)
+	if !grant.IsAnonymous() {
+		s.admitted.Store(true)
+	}
+	var forbidden []string
+	for _, r := range s.allReadings() {
+		if !s.applyGrantLocked(r) {
+			forbidden = append(forbidden, r.topic)
+		}
+	}
+	if confirm != nil {
+		confirm()
+	}
+	for _, topic := range forbidden {
+		s.Hub.Unsubscribe(topic, ackproto.UnsubscribedForbidden)
+	}
+	s.tick()
+}
+
+func causeOf(refusal error) ackproto.Cause {
+	switch {
+	case errors.Is(refusal, auth.ErrExpired):
+		return ackproto.CauseTokenExpired
+	case ackproto.AsError(refusal).Code == ackproto.Unavailable:
+		return ackproto.CauseUnavailable
+	default:
+		return ackproto.CauseUnauthorized
+	}
+}
+
+// checkGrant stops a session that has no grant in time, or no longer. It
+// returns when to look again.
+func (s *Session) checkGrant(now time.Duration) (next time.Duration) {
+	grant, timeout := s.grant.Load(), s.registry.Limits.AuthTimeout
+	switch {
+	case grant == nil:
+	case !s.admitted.Load() && now < s.openedAt+timeout:
+		return s.openedAt + timeout
+	case !s.admitted.Load():
+		s.Stop(ackproto.CauseUnauthorized, fmt.Sprintf("no auth message within %v", timeout))
+	case grant.ExpiresAt().IsZero():
+	case time.Until(grant.ExpiresAt()) > 0:
+		return now + min(time.Until(grant.ExpiresAt()), time.Hour)
+	default:
+		s.Stop(ackproto.CauseTokenExpired, "")
+	}
+	return Never
+}
+
+// authorize returns the keys of a topic that may allows the client.
+func authorize(grant *auth.Grant, may func(*auth.Grant, string) (hub.Scope, bool), verb, topic string) (hub.Scope, error) {
+	if grant == nil {
+		return nil, nil
+	}
+	switch scope, ok := may(grant, topic); {
+	case ok && scope == nil:
+		return scope, nil
+	case grant.IsAnonymous():
+		return nil, ackproto.Errorf(ackproto.Unauthorized, `send {"op":"auth","token":"..."} before you %s to %q`, verb, topic)
+	default:
+		return nil, ackproto.Errorf(ackproto.Forbidden, "the token does not allow you to %s to %q", verb, topic)
+	}
+}
