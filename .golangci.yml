@@ -74,7 +74,7 @@ linters:
             - pkg: github.com/spillway-gateway/spillway/internal
               desc: internal/bridge joins feeds to topics
         echo:
-          files: ["!**/internal/httpapi/**"]
+          files: ["!**/internal/httpapi/**", "!**/examples/mount/**", "!$test"]
           deny:
             - pkg: github.com/labstack/echo
               desc: routes belong in internal/httpapi

@@ -111,6 +111,9 @@ func (g *Gateway) start(given Config) (err error) {
 // checked returns the config with its defaults, unless it is wrong in itself or
 // for the gateway's options.
 func (g *Gateway) checked(given Config) (*config.Config, error) {
+	if g.options.Authenticate != nil {
+		given.Auth.Authenticate = asHook(g.options.Authenticate)
+	}
 	cfg, err := config.Config(given).Checked()
 	switch {
 	case err != nil:

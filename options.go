@@ -2,6 +2,7 @@ package spillway
 
 import (
 	"log/slog"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -11,6 +12,15 @@ import (
 // Options are what the program gives a gateway for its whole life, where a
 // [Config] may be reloaded.
 type Options struct {
+	// Authenticate says who sent a request, by the app's own means, such as its
+	// session cookie. It is asked once for each socket or request that carries no
+	// token of the gateway's. It is never asked about a page of another site,
+	// unless [Config.Origins] names that site.
+	//
+	// An error refuses the caller as unauthorized, which is final for a client.
+	// Where trying again may help, return an *ackproto.Error with the code Unavailable.
+	Authenticate func(*http.Request) (Grant, error)
+
 	// OpenTo says who may do everything where there is neither Authenticate nor
 	// a secret in [Config.Auth]. New refuses to guess.
 	OpenTo Audience

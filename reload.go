@@ -1,6 +1,7 @@
 package spillway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -26,6 +27,13 @@ func (g *Gateway) Reload(config Config) error {
 	if err := checkUnchanged(g.config, next); err != nil {
 		return err
 	}
+	commitAuth := func() {}
+	if g.authority != nil {
+		if commitAuth, err = g.authority.Reload(context.Background(), next.Auth); err != nil {
+			return err
+		}
+	}
+	commitAuth()
 	g.config = next
 	g.api.Reload(next)
 	return nil
@@ -39,8 +47,8 @@ func checkUnchanged(running, next *config.Config) error {
 		return fmt.Errorf(advice, "limits")
 	case !reflect.DeepEqual(next.Store, running.Store):
 		return fmt.Errorf(advice, "store")
-	case !reflect.DeepEqual([]any{next.Topics, next.Feeds, next.Auth}, []any{running.Topics, running.Feeds, running.Auth}):
-		return fmt.Errorf(advice, "topics, feeds and auth")
+	case !reflect.DeepEqual([]any{next.Topics, next.Feeds}, []any{running.Topics, running.Feeds}):
+		return fmt.Errorf(advice, "topics and feeds")
 	case next.Auth.Enabled() != running.Auth.Enabled():
 		return errors.New("access control cannot be turned on or off without a restart")
 	default:

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"net/http"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -8,47 +10,89 @@ import (
 	"github.com/spillway-gateway/spillway/internal/auth"
 )
 
-// authorize returns the request's topic and caller, if may allows it that topic.
-// A caller who is refused does not learn whether the topic has a rule.
-func (a *API) authorize(c echo.Context, may func(*auth.Grant, string) (hub.Scope, bool), verb string) (topic, caller string, err error) {
-	topic = pathParam(c, "topic")
-	if err := ackproto.CheckTopic(topic); err != nil || a.Authority == nil {
-		return topic, "", err
+// A caller is whoever sent a request.
+type caller struct {
+	grant *auth.Grant // nil without access control, where it may do everything
+}
+
+func (a *API) callerOf(c echo.Context) (caller, error) {
+	if a.Authority == nil {
+		return caller{}, nil
 	}
 	grant, err := a.Authority.ForRequest(c.Request())
-	if err != nil {
-		return "", "", err
+	return caller{grant}, err
+}
+
+func (c caller) subject() string {
+	if c.grant == nil {
+		return ""
 	}
-	switch scope, ok := may(grant, topic); {
+	return c.grant.Subject()
+}
+
+func (c caller) anonymous() bool { return c.grant != nil && c.grant.IsAnonymous() }
+
+func (c caller) mayRead(topic string) (hub.Scope, error) {
+	return c.may((*auth.Grant).Subscribe, "read", topic)
+}
+
+func (c caller) mayPublish(topic string) (hub.Scope, error) {
+	return c.may((*auth.Grant).Publish, "publish to", topic)
+}
+
+// may returns the keys of a topic that allows gives the caller. One who is refused
+// does not learn whether the topic has a rule.
+func (c caller) may(allows func(*auth.Grant, string) (hub.Scope, bool), verb, topic string) (hub.Scope, error) {
+	if err := ackproto.CheckTopic(topic); err != nil || c.grant == nil {
+		return nil, err
+	}
+	switch scope, ok := allows(c.grant, topic); {
 	case ok && scope == nil:
-		return topic, grant.Subject(), nil
-	case grant.IsAnonymous():
-		return "", "", ackproto.Errorf(ackproto.Unauthorized, "to %s %s, send a token or the API key as Authorization: Bearer", verb, topic)
+		return scope, nil
+	case c.anonymous():
+		return nil, ackproto.Errorf(ackproto.Unauthorized, "to %s %s, send a token or the API key as Authorization: Bearer", verb, topic)
 	default:
-		return "", "", ackproto.Errorf(ackproto.Forbidden, "the token does not allow you to %s %s", verb, topic)
+		return nil, ackproto.Errorf(ackproto.Forbidden, "the token does not allow you to %s %s", verb, topic)
 	}
 }
 
-// forOperators keeps a route for the API key.
+// forOperators keeps a route for the API key. The read-only key may GET it.
 func (a *API) forOperators(route echo.HandlerFunc) echo.HandlerFunc {
 	if a.Authority == nil {
 		return route
 	}
 	return func(c echo.Context) error {
-		advice := "this route needs the API key, as Authorization: Bearer"
-		if !a.settings.Load().Auth.HasAPIKey() {
-			advice = "this route needs an API key, and the gateway has none: set GATEWAY_API_KEY"
-		}
 		grant, err := a.Authority.ForRequest(c.Request())
 		switch {
 		case err != nil:
 			return err
-		case grant.MayOperate():
+		case grant.MayOperate(), grant.MayMonitor() && c.Request().Method == http.MethodGet:
 			return route(c)
 		case grant.IsAnonymous():
-			return &ackproto.Error{Code: ackproto.Unauthorized, Message: advice}
+			return &ackproto.Error{Code: ackproto.Unauthorized, Message: a.operatorAdvice()}
 		default:
-			return &ackproto.Error{Code: ackproto.Forbidden, Message: advice}
+			return &ackproto.Error{Code: ackproto.Forbidden, Message: a.operatorAdvice()}
 		}
 	}
+}
+
+func (a *API) operatorAdvice() string {
+	switch config := a.settings.Load().Auth; {
+	case config.HasAPIKey():
+		return "this route needs the API key, as Authorization: Bearer"
+	case config.Authenticate != nil:
+		return "this route is for the application's operators"
+	default:
+		return "this route needs an API key, and the gateway has none: set GATEWAY_API_KEY"
+	}
+}
+
+func (a *API) revoke(c echo.Context) error {
+	if a.Authority == nil {
+		return ackproto.Errorf(ackproto.BadRequest, "the gateway has no access control, so there is nothing to revoke")
+	}
+	if err := a.Authority.Revoke(c.Request().Context(), pathParam(c, "subject")); err != nil {
+		return err
+	}
+	return c.NoContent(http.StatusNoContent)
 }

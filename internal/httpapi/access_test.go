@@ -64,30 +64,32 @@ var (
 )
 
 var routeTable = map[string]statuses{
-	"POST /v1/topics/chat.7":          forItsToken,
-	"GET /v1/topics/chat.7":           forItsToken,
-	"GET /v1/topics/chat.7/info":      forItsToken,
-	"GET /v1/topics/news.1":           forReaders,
-	"GET /v1/topics/news.1/info":      forReaders,
-	"POST /v1/topics/news.1":          forTheKey,
-	"GET /v1/topics/news.secret":      forTheKey,
-	"GET /v1/topics/no-rule":          forTheKeyToMiss,
-	"GET /v1/topics":                  forTheKey,
-	"GET /v1/connections":             forTheKey,
-	"DELETE /v1/connections/1":        forTheKeyToMiss,
-	"GET /v1/consumers":               forTheKey,
-	"DELETE /v1/consumers/chat.7/job": forTheKeyToMiss,
-	"GET /v1/feeds":                   forTheKey,
-	"GET /v1/stats":                   forTheKey,
-	"GET /metrics":                    forTheKey,
-	"GET /healthz":                    forAnybody,
-	"HEAD /healthz":                   forAnybody,
-	"GET /readyz":                     forAnybody,
-	"HEAD /readyz":                    forAnybody,
-	"GET /":                           forAnybody,
-	"GET /console":                    forAnybody,
-	"GET /client.js":                  forAnybody,
-	"GET /v1/ws":                      {400, 400, 400, 400, 400, 400, 400}, // no handshake; see the table of ops
+	"POST /v1/topics/chat.7":              forItsToken,
+	"GET /v1/topics/chat.7":               forItsToken,
+	"GET /v1/topics/chat.7/info":          forItsToken,
+	"GET /v1/topics/news.1":               forReaders,
+	"GET /v1/topics/news.1/info":          forReaders,
+	"POST /v1/topics/news.1":              forTheKey,
+	"GET /v1/topics/news.secret":          forTheKey,
+	"GET /v1/topics/no-rule":              forTheKeyToMiss,
+	"GET /v1/topics":                      forTheKey,
+	"POST /v1/subjects/api-key/revoke":    {401, 401, 401, 401, 403, 403, 400}, // that subject is reserved
+	"GET /v1/connections":                 forTheKey,
+	"DELETE /v1/connections/1":            forTheKeyToMiss,
+	"GET /v1/consumers":                   forTheKey,
+	"DELETE /v1/consumers/chat.7/job":     forTheKeyToMiss,
+	"DELETE /v1/consumers?topic=a&name=b": forTheKeyToMiss,
+	"GET /v1/feeds":                       forTheKey,
+	"GET /v1/stats":                       forTheKey,
+	"GET /metrics":                        forTheKey,
+	"GET /healthz":                        forAnybody,
+	"HEAD /healthz":                       forAnybody,
+	"GET /readyz":                         forAnybody,
+	"HEAD /readyz":                        forAnybody,
+	"GET /":                               forAnybody,
+	"GET /console":                        forAnybody,
+	"GET /client.js":                      forAnybody,
+	"GET /v1/ws":                          {400, 400, 400, 400, 400, 400, 400}, // no handshake; see the table of ops
 }
 
 func TestEveryRouteAgainstEveryCredential(t *testing.T) {
@@ -119,6 +121,7 @@ func TestTheTableHasEveryRoute(t *testing.T) {
 	var covered []string
 	for route := range routeTable {
 		method, path, _ := strings.Cut(route, " ")
+		path, _, _ = strings.Cut(path, "?")
 		c := router.NewContext(nil, nil)
 		router.Router().Find(method, path, c)
 		covered = append(covered, method+" "+c.Path())

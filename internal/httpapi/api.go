@@ -101,6 +101,7 @@ func (a *API) routes() *echo.Echo {
 	e.GET("/v1/topics/:topic/info", a.describe, taking())
 
 	e.GET("/v1/topics", a.forOperators(a.listTopics), taking())
+	e.POST("/v1/subjects/:subject/revoke", a.forOperators(a.revoke), taking())
 	e.GET("/v1/connections", a.forOperators(a.listConnections), taking("limit", "subject"))
 	e.DELETE("/v1/connections/:id", a.forOperators(a.kick), taking())
 	e.GET("/v1/consumers", a.forOperators(a.listConsumers), taking())

@@ -41,7 +41,7 @@ func TestReadsAndPagesAreCompressedForThoseWhoAsk(t *testing.T) {
 	g.Publish("small", 1)
 	g.Publish("medium", strings.Repeat("x", 2<<10))
 	g.Publish("large", strings.Repeat("x", 200<<10))
-	for _, route := range []string{"GET /v1/topics/medium", "GET /v1/topics/large", "GET /console", "GET /client.js"} {
+	for _, route := range []string{"GET /v1/topics/medium", "GET /v1/topics/large", "GET /console", "GET /client/link.js"} {
 		plain := call(t, g, route, "").want(t, http.StatusOK).wantHeader(t, "Content-Encoding", "")
 		packed := call(t, g, route, "", "Accept-Encoding", "gzip, br").wantHeader(t, "Content-Encoding", "gzip").wantHeader(t, "Vary", "Accept-Encoding")
 		inflater, err := gzip.NewReader(strings.NewReader(packed.body))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
-	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
@@ -19,11 +18,15 @@ const defaultPage = 1000
 var contentTypeJSON = []string{echo.MIMEApplicationJSON}
 
 func (a *API) publish(c echo.Context) error {
-	topic, caller, err := a.authorize(c, (*auth.Grant).Publish, "publish to")
+	topic := pathParam(c, "topic")
+	caller, err := a.callerOf(c)
+	if err == nil {
+		_, err = caller.mayPublish(topic)
+	}
 	if err != nil {
 		return hangUp(c.Response(), err)
 	}
-	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Caller: caller, IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
+	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Caller: caller.subject(), IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
 	// The reply's time starts now, however long the body took or the publish was held.
 	// This fails only on a closed connection.
 	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(a.bodies.timeout))
@@ -57,8 +60,19 @@ func (a *API) publishBody(c echo.Context, request hub.Request) (receipt ackproto
 	return receipt, err
 }
 
+// authorizeRead returns the request's topic, and which of its keys the caller may see.
+func (a *API) authorizeRead(c echo.Context) (topic string, scope hub.Scope, err error) {
+	caller, err := a.callerOf(c)
+	if err != nil {
+		return "", nil, err
+	}
+	topic = pathParam(c, "topic")
+	scope, err = caller.mayRead(topic)
+	return topic, scope, err
+}
+
 func (a *API) read(c echo.Context) error {
-	topic, _, err := a.authorize(c, (*auth.Grant).Subscribe, "read")
+	topic, _, err := a.authorizeRead(c)
 	if err != nil {
 		return err
 	}
@@ -76,7 +90,7 @@ func (a *API) read(c echo.Context) error {
 
 // describe tells a reader what it needs to show a topic.
 func (a *API) describe(c echo.Context) error {
-	topic, _, err := a.authorize(c, (*auth.Grant).Subscribe, "read")
+	topic, _, err := a.authorizeRead(c)
 	if err != nil {
 		return err
 	}
