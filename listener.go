@@ -1,15 +1,16 @@
 package spillway
 
 import (
-	"crypto/tls"
 	"net"
 
 	"github.com/spillway-gateway/spillway/internal/link"
 )
 
-// TLSListener is [tls.NewListener] for an app that ends TLS itself. Sockets work
-// behind any listener, but behind this one the gateway writes to them without a
-// goroutine for each write. inner should yield plain [*net.TCPConn] values.
-func TLSListener(inner net.Listener, config *tls.Config) net.Listener {
-	return tls.NewListener(link.Listener(inner), config)
-}
+// Listener wraps the TCP listener of an app that ends TLS itself, and must lie
+// directly beneath the TLS:
+//
+//	server.ServeTLS(spillway.Listener(listener), certFile, keyFile)
+//
+// The gateway is correct behind any listener. But only on plain TCP, or behind
+// this one, can it write to a socket without starting a goroutine.
+func Listener(inner net.Listener) net.Listener { return link.Listener(inner) }

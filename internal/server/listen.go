@@ -49,7 +49,7 @@ func (s *Server) listen(cfg *config.File) (listener net.Listener, err error) {
 		return listener, nil
 	}
 	s.url = "https://" + listener.Addr().String()
-	return spillway.TLSListener(listener, &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
+	return tls.NewListener(spillway.Listener(listener), &tls.Config{GetCertificate: certificate.current, NextProtos: []string{"http/1.1"}}), nil
 }
 
 // A patientListener outlasts every failure to accept, such as a lack of

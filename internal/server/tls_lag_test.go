@@ -2,10 +2,13 @@ package server_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,6 +17,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
+	"github.com/spillway-gateway/spillway"
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/loadtest/harness"
 )
@@ -48,24 +52,59 @@ func TestTheTimeSpentEncryptingIsNotChargedToReaders(t *testing.T) {
 	dir, certificate := t.TempDir(), newCertificate(t)
 	certificate.install(t, dir)
 	g := harness.Start(t, fmt.Sprintf("tls: {cert: %q, key: %q}", filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")))
+	wantNoReaderCut(t, certificate.client, g.URL)
+}
+
+// Such a listener hides the connection's descriptor, so every write may block.
+type wrappedListener struct{ net.Listener }
+
+func (l wrappedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return struct{ net.Conn }{conn}, err
+}
+
+func TestNorIsItBehindAnAppsOwnListener(t *testing.T) {
+	gateway, err := spillway.New(spillway.Config{Drain: 1}, spillway.Options{OpenTo: spillway.ThisMachine, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	app := httptest.NewUnstartedServer(gateway)
+	app.Listener = wrappedListener{app.Listener}
+	app.StartTLS()
+	t.Cleanup(func() {
+		_ = gateway.Shutdown(context.WithoutCancel(t.Context()))
+		app.Close()
+	})
+	wantNoReaderCut(t, app.Client(), app.URL)
+}
+
+// wantNoReaderCut publishes faster than the gateway can encrypt for its readers.
+func wantNoReaderCut(t *testing.T, client *http.Client, url string) {
+	t.Helper()
 	var readers sync.WaitGroup
 	t.Cleanup(readers.Wait)
 	for range 100 {
-		discardBeneathTLS(t, certificate.client, g.URL, &readers)
+		discardBeneathTLS(t, client, url, &readers)
 	}
 	body := strings.Repeat(`{"data":"`+strings.Repeat("x", 8<<10)+`"}`, 256)
 	var publishers sync.WaitGroup
 	for range 16 {
 		publishers.Go(func() {
 			// On a busy machine a publisher may be held until wait_timeout.
-			if status := post(certificate.client, g.URL, "", body); status != http.StatusOK && status != http.StatusServiceUnavailable {
+			if status := post(client, url, "", body); status != http.StatusOK && status != http.StatusServiceUnavailable {
 				t.Errorf("publishing gave %d", status)
 			}
 		})
 	}
 	publishers.Wait()
-	if cut := strings.Count(g.Log(), "queue_full"); cut > 0 {
-		t.Errorf("%d of 100 readers were cut", cut)
+	reply, err := client.Get(url + "/v1/stats")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	var stats struct{ Connections int }
+	if err := json.NewDecoder(reply.Body).Decode(&stats); err != nil || stats.Connections != 100 {
+		t.Errorf("%d of 100 readers are left (%v)", stats.Connections, err)
 	}
 }
 
