@@ -25,12 +25,11 @@ type conn struct {
 	windowBits uint8 // 0 without compression
 	link       link.Link
 
-	server  *Server
-	session *session.Session
-	ws      *websocket.Conn
-	reading sync.WaitGroup // until the reader has met the end
-	// fault, where set, is the close code that RFC 6455 gives for a breach of the framing.
-	fault atomic.Int32
+	server   *Server
+	session  *session.Session
+	ws       *websocket.Conn
+	reading  sync.WaitGroup // until the reader has met the end
+	farewell atomic.Pointer[farewell]
 	liveness
 
 	// Owned by the reader.
@@ -48,32 +47,52 @@ func (c *conn) stopForClient(cause ackproto.Cause, detail string) {
 	c.Stop(cause, detail)
 }
 
+// A farewell is the close frame that RFC 6455 prescribes for an ending, in place
+// of the cause's own. Nothing is read after one.
+type farewell struct {
+	cause ackproto.Cause
+	frame []byte
+}
+
+// stopForFault ends the socket for a breach of the framing.
 func (c *conn) stopForFault(code websocket.StatusCode, detail string) {
-	c.fault.CompareAndSwap(0, int32(code))
-	c.stopForClient(ackproto.CauseProtocolError, detail)
+	const cause = ackproto.CauseProtocolError
+	c.farewell.CompareAndSwap(nil, &farewell{cause, closeFrame(code, cause.CloseReason(detail))})
+	c.stopForClient(cause, detail)
+}
+
+func (c *conn) answerClose(theirs websocket.CloseError) {
+	if !utf8.ValidString(theirs.Reason) {
+		c.stopForFault(websocket.StatusInvalidFramePayloadData, "invalid UTF-8 in the close reason")
+		return
+	}
+	c.farewell.CompareAndSwap(nil, &farewell{ackproto.CauseClientClosed, closeFrame(theirs.Code, theirs.Reason)})
+	c.stopForClient(ackproto.CauseClientClosed, "")
 }
 
 // Close implements session.Transport. The reader goes on until the client's own
 // close frame, since closing on unread bytes could destroy ours on its way.
 func (c *conn) Close(cause ackproto.Cause, detail string) {
-	code, fault := cause.CloseCode(), int(c.fault.Load())
-	if cause == ackproto.CauseProtocolError && fault != 0 {
-		code = fault
+	answerDue := cause != ackproto.CausePingTimeout && cause != ackproto.CauseWriteTimeout
+	if prescribed := c.farewell.Load(); prescribed != nil && prescribed.cause == cause {
+		c.link.Finish(prescribed.frame)
+		answerDue = false
+	} else if code := cause.CloseCode(); code != 0 {
+		c.link.Finish(closeFrame(websocket.StatusCode(code), cause.CloseReason(detail)))
 	}
-	if code != 0 {
-		c.link.Finish(appendClose(nil, code, cause.CloseReason(detail)))
-	}
-	if code == fault || cause == ackproto.CausePingTimeout || cause == ackproto.CauseWriteTimeout {
-		c.link.StopReading() // no answer is coming
+	if !answerDue {
+		c.link.StopReading()
 	}
 	c.reading.Wait()
 	_ = c.ws.CloseNow() // it fails only if the library has closed itself
 	c.link.Close()
 }
 
-func appendClose(dst []byte, code int, reason string) []byte {
-	dst = binary.BigEndian.AppendUint16(appendHeader(dst, final|opClose, 2+len(reason)), uint16(code))
-	return append(dst, reason...)
+func closeFrame(code websocket.StatusCode, reason string) []byte {
+	if code == websocket.StatusNoStatusRcvd {
+		return appendHeader(nil, final|opClose, 0)
+	}
+	return append(binary.BigEndian.AppendUint16(appendHeader(nil, final|opClose, 2+len(reason)), uint16(code)), reason...)
 }
 
 // Drop implements session.Transport.
@@ -88,7 +107,8 @@ func (c *conn) Stalled() { c.Stop(ackproto.CauseWriteTimeout, "") }
 // Acked implements session.Duplex.
 func (c *conn) Acked() { c.link.Excuse() }
 
-// A libraryConn is the connection as the WebSocket library sees it.
+// A libraryConn is the connection as the WebSocket library sees it. The library
+// only reads: the conn writes every frame, so that none can land inside another.
 type libraryConn struct {
 	net.Conn
 	conn *conn
@@ -100,17 +120,5 @@ func (l *libraryConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write takes the one frame that the library writes: a close, in answer to the
-// client's own or to a breach.
-func (l *libraryConn) Write(frame []byte) (int, error) {
-	const reasonAt = 4
-	if utf8.Valid(frame[min(reasonAt, len(frame)):]) {
-		l.conn.link.Finish(frame)
-	} else { // the library echoes the client's reason unchecked
-		l.conn.stopForFault(websocket.StatusInvalidFramePayloadData, "invalid UTF-8 in the close reason")
-	}
-	return len(frame), nil
-}
-
-// Close leaves the connection to conn.Close.
-func (*libraryConn) Close() error { return nil }
+func (*libraryConn) Write(p []byte) (int, error) { return len(p), nil }
+func (*libraryConn) Close() error                { return nil }

@@ -161,9 +161,9 @@ func (c *conn) handle(text []byte) {
 }
 
 func (c *conn) readFailed(err error) {
-	switch {
-	case websocket.CloseStatus(err) != -1:
-		c.stopForClient(ackproto.CauseClientClosed, "")
+	switch theirs, closed := errors.AsType[websocket.CloseError](err); {
+	case closed:
+		c.answerClose(theirs)
 	case c.ended:
 		c.stopForClient(ackproto.CauseRemoteEOF, "")
 	default:

@@ -80,8 +80,7 @@ func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	h.early, _ = buffers.Peek(buffers.Reader.Buffered())
 	h.conn.link.Attach(netConn, nil)
 	beneath := &libraryConn{netConn, h.conn}
-	// Every socket keeps these buffers, so they are tiny. The one for writing
-	// holds the largest close frame, which thus arrives in one Write.
+	// Every socket keeps these buffers, so they are as small as they can be.
 	h.conn.readAhead = bufio.NewReaderSize(beneath, 16)
-	return beneath, bufio.NewReadWriter(h.conn.readAhead, bufio.NewWriterSize(beneath, 128)), nil
+	return beneath, bufio.NewReadWriter(h.conn.readAhead, bufio.NewWriterSize(beneath, 1)), nil
 }
