@@ -19,8 +19,21 @@ type Store interface {
 	// follower.Reset. A topic is open at most once at a time.
 	Open(ctx context.Context, topic string, rule Rule, follower Follower) (Log, error)
 
-	// Heads returns where each stored topic ends, whether it is open or not.
-	Heads(ctx context.Context) (map[string]ackproto.Position, error)
+	// Describe lists the stored topics that have had an event, open or not.
+	Describe(ctx context.Context) (map[string]StoredTopic, error)
+
+	// Delete removes a topic's events, state, idempotency keys and consumers.
+	// Its followers on every node get a Reset under a new epoch.
+	Delete(ctx context.Context, topic string) error
+}
+
+// A StoredTopic says what readers can get from a Store. For a Latest topic that
+// is open here it has only Head, since the hub has the state.
+type StoredTopic struct {
+	Head   ackproto.Position
+	Events uint64
+	Bytes  int64
+	Keys   int
 }
 
 // A Log is one open topic of a Store. Its methods may overlap, except that one

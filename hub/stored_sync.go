@@ -56,7 +56,7 @@ func (h *Hub) AllTopics(ctx context.Context) []TopicStatus {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	heads, err := h.store.Heads(ctx)
+	heads, err := h.store.Describe(ctx)
 	if err != nil {
 		return statuses
 	}
@@ -66,7 +66,7 @@ func (h *Hub) AllTopics(ctx context.Context) []TopicStatus {
 	for name, head := range heads {
 		if rule, err := h.match(name); err == nil && rule.stored {
 			statuses = append(statuses, TopicStatus{
-				Name: name, Rule: rule.Match, Policy: rule.Policy, Durable: rule.Durable, Epoch: head.Epoch, Seq: head.Seq,
+				Name: name, Rule: rule.Match, Policy: rule.Policy, Durable: rule.Durable, Epoch: head.Head.Epoch, Seq: head.Head.Seq,
 			})
 		}
 	}

@@ -3,10 +3,12 @@ package jetstream
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 const (
@@ -28,7 +30,10 @@ func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcom
 	for from := 0; from < len(entries); {
 		to := from + shareRecord(entries[from:])
 		if err == nil {
-			err = explain(l.commit(ctx, entries[from:to], outcomes[from:to]))
+			err = l.explain(l.commit(ctx, entries[from:to], outcomes[from:to]))
+		}
+		if err == nil && slices.ContainsFunc(outcomes[from:to], refused) {
+			err = errBehindFailure
 		}
 		for i := from; i < to && err != nil; i++ {
 			if outcomes[i].Err == nil && !outcomes[i].Receipt.Duplicate {
@@ -40,11 +45,18 @@ func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcom
 	return outcomes
 }
 
+var errBehindFailure = ackproto.Errorf(ackproto.Unavailable, "nothing was published, because a request just before this one failed: try again")
+
+// refused reports whether an entry has failed in a way that stops those behind it.
+func refused(outcome hub.Outcome) bool {
+	return outcome.Err != nil && !errors.Is(outcome.Err, hub.ErrIdempotencyConflict)
+}
+
 // shareRecord returns how many of the first entries go in one record.
 func shareRecord(entries []hub.Entry) int {
 	var size uint64
 	for i, entry := range entries {
-		if size += sizeOf(entry.Events); size > recordBytes && i > 0 {
+		if size += codec.SizeOf(entry.Events...); size > recordBytes && i > 0 {
 			return i
 		}
 	}
@@ -55,16 +67,16 @@ func shareRecord(entries []hub.Entry) int {
 // so numbers, repeated keys and revised events are right for where it lands.
 func (l *topicLog) commit(ctx context.Context, entries []hub.Entry, outcomes []hub.Outcome) error {
 	for lost := 0; ; lost++ {
-		if err := l.store.Ready(); err != nil {
+		if err := l.store.usable(); err != nil {
 			return err
 		}
 		base := l.awaitTurn(ctx, lost)
 		record, err := l.draft(ctx, base, entries, outcomes)
-		if err != nil || record.head == base.head {
+		if err != nil || record.Head == base.Head {
 			return err
 		}
 		if lost == 0 {
-			if err := l.store.space.take(len(record.body)); err != nil {
+			if err := l.store.space.take(len(record.Body)); err != nil {
 				return err
 			}
 		}
@@ -82,7 +94,7 @@ func (l *topicLog) commit(ctx context.Context, entries []hub.Entry, outcomes []h
 
 // awaitTurn returns the tip once this node should try to write after it. Without
 // turns, the node nearest to the leader would win every race.
-func (l *topicLog) awaitTurn(ctx context.Context, lost int) link {
+func (l *topicLog) awaitTurn(ctx context.Context, lost int) codec.Link {
 	for {
 		l.mu.Lock()
 		tip, age, yield := l.tip, time.Since(l.tipAt), l.yielding && lost == 0
@@ -94,7 +106,7 @@ func (l *topicLog) awaitTurn(ctx context.Context, lost int) link {
 		switch {
 		case yield:
 			wait = turnTime - age
-		case tip.has(flagMore) && l.store.shared && !l.store.wrote(tip):
+		case tip.Has(codec.FlagMore) && l.store.shared && !l.store.wrote(tip):
 			wait = tornAfter - age
 		}
 		if wait > 0 && l.awaitMove(ctx, tip, wait) {
@@ -117,44 +129,43 @@ func (l *topicLog) yield() {
 }
 
 // draft returns the record that would follow base, and the outcomes if it does.
-func (l *topicLog) draft(ctx context.Context, base link, entries []hub.Entry, outcomes []hub.Outcome) (part, error) {
-	record := part{link: base.successor(l.store.nextWriter())}
+func (l *topicLog) draft(ctx context.Context, base codec.Link, entries []hub.Entry, outcomes []hub.Outcome) (codec.Part, error) {
+	record := codec.Part{Link: base.Successor(l.store.nextWriter())}
 	clear(outcomes)
 	if err := l.receipts.recall(ctx, base, entries, outcomes); err != nil {
-		return part{}, err
+		return codec.Part{}, err
 	}
 	epoch, fresh := l.store.epochOf(base), make([]hub.Entry, 0, len(entries))
 	for i, entry := range entries {
 		if outcomes[i] == (hub.Outcome{}) && entry.Revise != nil {
-			entry.Events, outcomes[i].Err = entry.Revise()
+			if entry.Events, outcomes[i].Err = entry.Revise(); refused(outcomes[i]) {
+				break
+			}
 		}
 		if outcomes[i] != (hub.Outcome{}) || len(entry.Events) == 0 {
 			continue
 		}
-		outcomes[i].Receipt = ackproto.Receipt{Epoch: epoch, First: record.head + 1, Last: record.head + uint64(len(entry.Events))}
-		record.head = outcomes[i].Receipt.Last
-		record.bytes += sizeOf(entry.Events)
+		outcomes[i].Receipt = ackproto.Receipt{Epoch: epoch, First: record.Head + 1, Last: record.Head + uint64(len(entry.Events))}
+		record.Head = outcomes[i].Receipt.Last
+		record.Bytes += codec.SizeOf(entry.Events...)
 		if entry.Idempotency != (hub.Idempotency{}) {
-			record.flags |= flagReceipts
+			record.Flags |= codec.FlagReceipts
 		}
 		fresh = append(fresh, entry)
 	}
-	record.body = appendNumbers(make([]byte, 0, record.bytes-base.bytes), record.head-base.head)
-	for _, entry := range fresh {
-		record.body = appendEntry(record.body, entry)
+	record.Body = codec.EncodeRecord(fresh)
+	record.TS = max(base.TS, time.Now().UnixMilli())
+	if l.rule().Durable {
+		record.Flags |= codec.FlagDurable
 	}
-	record.ts = max(base.ts, time.Now().UnixMilli())
-	if l.rule.Durable {
-		record.flags |= flagDurable
+	if l.keepsState {
+		record.Flags |= codec.FlagState
 	}
-	if l.keyed {
-		record.flags |= flagState
+	if l.rule().Policy != ackproto.Latest {
+		record.Flags |= codec.FlagHistory
 	}
-	if l.rule.Policy != ackproto.Latest {
-		record.flags |= flagHistory
-	}
-	if limits := l.retentionOf(record.link); limits.startsSegment(base, record.link) || limits != keepAll && l.segmentIsLapped() {
-		record.segment++
+	if limits := l.retentionOf(record.Link); limits.startsSegment(base, record.Link) || limits != keepAll && l.segmentIsLapped() {
+		record.Segment++
 	}
 	return record, nil
 }
@@ -162,12 +173,12 @@ func (l *topicLog) draft(ctx context.Context, base link, entries []hub.Entry, ou
 func (l *topicLog) segmentIsLapped() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.tip.seq != 0 && l.store.laps.endedSince(l.segmentSince)
+	return l.tip.Seq != 0 && l.store.laps.endedSince(l.segmentSince)
 }
 
 // write stores a record after base and hands it to the follower.
-func (l *topicLog) write(ctx context.Context, base link, record part) error {
-	err := l.chain.write(ctx, base, record, func(p part) {
+func (l *topicLog) write(ctx context.Context, base codec.Link, record codec.Part) error {
+	err := l.chain.write(ctx, base, record, func(p codec.Part) {
 		if !l.store.shared { // otherwise it comes back, with those of all nodes
 			l.store.laps.count(p)
 		}

@@ -2,27 +2,79 @@ package jetstream
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
-const (
-	// forgetAfter is how long an unused topic with nothing in it keeps its numbering.
-	forgetAfter = 24 * time.Hour
-	// The janitor looks after the topics that are not open.
-	firstRound = time.Minute
-	roundEvery = time.Hour
-)
+// A catalog remembers what has been found out about stored topics, so that
+// describing them again is cheap.
+type catalog struct {
+	mu     sync.Mutex
+	topics map[string]*listing
+}
+
+type listing struct {
+	tip codec.Link // zero if it has to be asked for
+	contents
+}
+
+// contents is what a topic held when its chain ended at seq.
+type contents struct {
+	epoch, seq uint64
+	// Of a log: the topic's Head and Bytes before the oldest retained event.
+	headBefore, bytesBefore uint64
+	// Of keyed state.
+	values, bytes uint64
+	keys          int
+
+	lasts   bool      // new records do not change it
+	expires time.Time // when age does; zero for never
+	rests   time.Time // until when it is not worked out again, because that was costly
+}
+
+func (c contents) holdsAt(tip codec.Link, now time.Time) bool {
+	return c.epoch == tip.Epoch && (now.Before(c.rests) || (c.lasts || c.seq == tip.Seq) && (c.expires.IsZero() || now.Before(c.expires)))
+}
+
+// note keeps the tip of a listed topic current.
+func (c *catalog) note(topic string, tip codec.Link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if listed := c.topics[topic]; listed != nil && tip.Seq > listed.tip.Seq {
+		listed.tip = tip
+	}
+}
+
+// change lists a topic if need be, and returns its listing after apply.
+func (c *catalog) change(topic string, apply func(*listing)) listing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.topics[topic] == nil {
+		c.topics[topic] = new(listing)
+	}
+	apply(c.topics[topic])
+	return *c.topics[topic]
+}
+
+func (c *catalog) get(topic string) listing { return c.change(topic, func(*listing) {}) }
+
+// keepOnly forgets all topics but the given ones, which are sorted.
+func (c *catalog) keepOnly(topics []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.topics, func(topic string, _ *listing) bool {
+		_, found := slices.BinarySearch(topics, topic)
+		return !found
+	})
+}
 
 // storedTopics returns the names of all topics in the store, sorted.
 func (s *Store) storedTopics(ctx context.Context) ([]string, error) {
@@ -34,198 +86,127 @@ func (s *Store) storedTopics(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(names)), err
 }
 
-// Heads implements hub.Store.
-func (s *Store) Heads(ctx context.Context) (map[string]ackproto.Position, error) {
-	if err := s.Ready(); err != nil {
+// peek returns a topic for reading: the open one, or a stand-in that follows nothing.
+func (s *Store) peek(ctx context.Context, topic string) (*topicLog, error) {
+	if l := s.opened(topic); l != nil && l.current().Epoch != 0 {
+		return l, nil
+	}
+	rule, _ := s.ruleOf(topic)
+	l := s.newLog(topic, rule.WithDefaults(), absentFollower{})
+	if l.tip = s.catalog.get(topic).tip; l.tip.Seq == 0 {
+		last, _, err := l.chain.last(ctx)
+		if err != nil {
+			return nil, err
+		}
+		l.tip = last.Link
+		s.catalog.note(topic, last.Link)
+	}
+	return l, nil
+}
+
+// Describe implements hub.Store. A damaged topic is left out, and reported.
+func (s *Store) Describe(ctx context.Context) (map[string]hub.StoredTopic, error) {
+	if err := s.usable(); err != nil {
 		return nil, err
 	}
 	topics, err := s.storedTopics(ctx)
 	if err != nil {
 		return nil, explain(err)
 	}
-	heads, err := s.headsOf(ctx, topics)
-	return heads, explain(err)
+	s.catalog.keepOnly(topics)
+	var mu sync.Mutex
+	described := make(map[string]hub.StoredTopic, len(topics))
+	err = s.visitTopics(ctx, topics, func(ctx context.Context, l *topicLog) error {
+		stored, err := l.describe(ctx)
+		if mu.Lock(); err == nil && stored.Head.Seq > 0 {
+			described[l.topic] = stored
+		}
+		mu.Unlock()
+		return err
+	})
+	return described, err
 }
 
-func (s *Store) headsOf(ctx context.Context, topics []string) (map[string]ackproto.Position, error) {
-	tips := make([]link, len(topics))
+// visitTopics peeks at several topics at a time, and passes over damaged ones.
+func (s *Store) visitTopics(ctx context.Context, topics []string, visit func(context.Context, *topicLog) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i, topic := range topics {
-		if tips[i] = s.knownTip(topic); tips[i].seq == 0 {
-			group.Go(func() error {
-				last, _, err := s.chainOf(topic).last(ctx)
-				tips[i] = last.link
-				s.noteTip(topic, last.link, true)
-				return err
+	group.SetLimit(maxReads / 2)
+	for _, topic := range topics {
+		group.Go(func() error {
+			err := insist(ctx, func() error {
+				l, err := s.peek(ctx, topic)
+				if err != nil {
+					return err
+				}
+				return visit(ctx, l)
 			})
-		}
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	heads := make(map[string]ackproto.Position, len(topics))
-	for i, tip := range tips {
-		if tip.seq != 0 {
-			heads[topics[i]] = ackproto.Position{Epoch: s.epochOf(tip), Seq: tip.head}
-		}
-	}
-	return heads, nil
-}
-
-// knownTip returns a topic's tip if this node knows it without asking.
-func (s *Store) knownTip(topic string) link {
-	if l := s.opened(topic); l != nil {
-		return l.current()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.listed[topic]
-}
-
-// noteTip keeps the tip of a listed topic current, so that listing again is cheap.
-func (s *Store) noteTip(topic string, tip link, add bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if old, listed := s.listed[topic]; (listed || add) && tip.seq > old.seq {
-		s.listed[topic] = tip
-	}
-}
-
-// checkOrphans refuses rules under which stored events could not be read, except
-// for the topics that are to be discarded.
-func (s *Store) checkOrphans(ctx context.Context, discard []string) error {
-	topics, err := s.storedTopics(ctx)
-	if err != nil {
-		return err
-	}
-	var orphans []string
-	for _, topic := range topics {
-		if _, held := s.ruleOf(topic); held {
-			continue
-		}
-		last, _, err := s.chainOf(topic).last(ctx)
-		switch {
-		case err != nil:
-			return err
-		case slices.ContainsFunc(discard, func(pattern string) bool { return ackproto.Match(pattern, topic) }):
-			s.logger.Warn("discarding a stored topic", "topic", topic, "seq", last.head)
-			if err := s.discard(ctx, topic, last.link); err != nil {
-				return err
+			if explained := s.explainIn(topic, err); !isDamage(err) {
+				return explained
 			}
-		case last.has(flagDurable):
-			orphans = append(orphans, topic)
-		}
+			return nil
+		})
 	}
-	if len(orphans) == 0 {
-		return nil
-	}
-	named := strings.Join(orphans[:min(len(orphans), 5)], ", ")
-	if len(orphans) > 5 {
-		named += fmt.Sprintf(" and %d more", len(orphans)-5)
-	}
-	return fmt.Errorf("the rules leave stored events out of reach, in %s: give each such topic a durable rule as its first match, or list it under store.discard to delete it", named)
+	return group.Wait()
 }
 
-// discard removes a topic with its consumers and idempotency keys. They go first,
-// so that the next start finishes the job after a crash.
-func (s *Store) discard(ctx context.Context, topic string, last link) error {
-	if err := errors.Join(
-		s.consumers.stream.purge(ctx, s.subject("consumer", topic)+".*", everything),
-		s.state.purge(ctx, s.subject("state.keys", topic), everything),
-	); err != nil {
+func (l *topicLog) describe(ctx context.Context) (hub.StoredTopic, error) {
+	tip, catalog := l.current(), &l.store.catalog
+	stored := hub.StoredTopic{Head: ackproto.Position{Epoch: l.store.epochOf(tip), Seq: tip.Head}}
+	latest := l.rule().Policy == ackproto.Latest
+	if tip.Head == 0 || latest && l.keepsState {
+		return stored, nil
+	}
+	held := catalog.get(l.topic).contents
+	if began := time.Now(); !held.holdsAt(tip, began) {
+		held = contents{epoch: tip.Epoch, seq: tip.Seq}
+		if !latest {
+			if err := l.measureLog(ctx, tip, &held); err != nil {
+				return stored, err
+			}
+		} else if err := l.measureState(ctx, tip, &held); err != nil {
+			return stored, err
+		}
+		catalog.change(l.topic, func(listed *listing) { listed.contents = held })
+	}
+	if stored.Events, stored.Bytes, stored.Keys = held.values, int64(held.bytes), held.keys; !latest {
+		stored.Events, stored.Bytes = tip.Head-min(held.headBefore, tip.Head), int64(tip.Bytes-min(held.bytesBefore, tip.Bytes))
+	}
+	return stored, nil
+}
+
+func (l *topicLog) measureLog(ctx context.Context, tip codec.Link, held *contents) error {
+	oldest, err := l.readOnce(ctx, 1, 1)
+	if held.headBefore, held.bytesBefore = tip.Head, tip.Bytes; len(oldest.events) == 0 {
 		return err
 	}
-	return s.forget(ctx, topic, last)
+	held.headBefore, held.bytesBefore = oldest.events[0].Seq-1, oldest.bytesBefore
+	limits := l.retentionOf(tip)
+	if held.lasts = limits == keepAll; limits.age != hub.Unlimited {
+		held.expires = time.UnixMilli(oldest.events[0].TS).Add(limits.age)
+	}
+	return nil
 }
 
-// forget removes a topic whose chain ends at last. The log goes first: the rest
-// is of no use without its epoch.
-func (s *Store) forget(ctx context.Context, topic string, last link) error {
-	log := s.chainOf(topic)
-	if err := log.purge(ctx, last.segment+1, last.seq+1); err != nil {
-		return err
-	}
-	if end, _, err := log.last(ctx); err != nil || end.epoch == last.epoch {
-		return err // it has been written to meanwhile, and needs its snapshot
-	}
-	s.mu.Lock()
-	delete(s.listed, topic)
-	s.mu.Unlock()
-	snapshots := s.snapshotsOf(topic)
-	snapshot, _, err := snapshots.last(ctx)
-	if err != nil || snapshot.epoch != last.epoch {
-		return err
-	}
-	return snapshots.purge(ctx, snapshot.segment+1, snapshot.seq+1)
-}
-
-// forgettable reports whether a topic will hold nothing once it has gone unused
-// for long enough.
-func forgettable(rule hub.Rule, tip link) bool {
-	switch {
-	case tip.head == 0:
-		return true
-	case rule.Durable || tip.has(flagDurable):
-		return false
-	case rule.Policy == ackproto.Latest:
-		return rule.TTL > 0
-	default:
-		return rule.RetainAge != hub.Unlimited
-	}
-}
-
-func (s *Store) runJanitor(ctx context.Context) {
-	for wait := firstRound; pause(ctx, wait) == nil; wait = roundEvery {
-		if err := s.tidy(ctx, time.Now()); err != nil && ctx.Err() == nil {
-			s.logger.Warn("tidying unused topics failed and will be tried again", "error", err)
+// measureState has to load the state. So that a topic which other nodes keep busy
+// does not keep this one busy too, that may take a twentieth of the time.
+func (l *topicLog) measureState(ctx context.Context, tip codec.Link, held *contents) error {
+	began, ttl := time.Now(), l.rule().TTL
+	values, _, err := l.loadState(ctx, tip)
+	for _, value := range values {
+		if ends := time.UnixMilli(value.TS).Add(ttl); ttl > 0 && value.Key != "" && value.Source == "" {
+			if !ends.After(began) {
+				continue
+			} else if held.expires.IsZero() || ends.Before(held.expires) {
+				held.expires = ends
+			}
 		}
+		held.values, held.bytes, held.keys = held.values+1, held.bytes+codec.SizeOf(value.Event), held.keys+min(len(value.Key), 1)
 	}
-}
-
-// tidy applies retention to the topics that are not open here, and forgets
-// those that have long been empty.
-func (s *Store) tidy(ctx context.Context, now time.Time) error {
-	topics, err := s.storedTopics(ctx)
-	for _, topic := range topics {
-		if rule, held := s.ruleOf(topic); held && s.opened(topic) == nil && err == nil {
-			err = s.tidyTopic(ctx, topic, rule, now)
-		}
+	if cost := time.Since(began); len(values) >= manyValues {
+		held.rests = began.Add(20 * cost)
 	}
 	return err
 }
 
-func (s *Store) tidyTopic(ctx context.Context, topic string, rule hub.Rule, now time.Time) error {
-	last, stored, err := s.chainOf(topic).last(ctx)
-	if err != nil || last.seq == 0 {
-		return err
-	}
-	lasting := max(rule.IdempotencyWindow, rule.TTL)
-	if rule.Policy != ackproto.Latest {
-		lasting = max(lasting, rule.RetainAge)
-	}
-	if last.head == 0 {
-		lasting = 0
-	}
-	if forgettable(rule, last.link) && now.Sub(stored) >= forgetAfter && now.Sub(time.UnixMilli(last.ts)) >= lasting {
-		return s.forget(ctx, topic, last.link)
-	}
-	l := s.newLog(topic, rule, absentFollower{})
-	if l.tip = last.link; rule.Policy == ackproto.Latest || last.head == 0 || l.retentionOf(l.tip) == keepAll || now.Sub(stored) < trimDelay {
-		return nil
-	}
-	defer l.Close()
-	_, err = l.trim(ctx, l.tip, now.Add(-trimDelay))
-	l.report("trimming", err) // one topic's fault must not end the round
-	return nil
-}
-
-// An absentFollower stands in for the hub on a topic that is not open.
-type absentFollower struct{}
-
-func (absentFollower) Keyed() bool                          { return false }
-func (absentFollower) Needed() uint64                       { return math.MaxUint64 }
-func (absentFollower) Reset(ackproto.Position, []hub.Keyed) {}
-func (absentFollower) Apply([]ackproto.Event, string, bool) {}
-func (absentFollower) State() []hub.Keyed                   { return nil }
-func (absentFollower) Notify(ackproto.Notice)               {}
+// manyValues is the size from which loading a state is costly.
+const manyValues = 1000

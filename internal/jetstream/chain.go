@@ -4,20 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // A chain is a run of messages each of which names the one before. Its subjects
-// are a prefix and the number of a segment.
+// are a prefix and the number of a segment. Messages are only ever removed from
+// its start, so one that is missing after an older one has been lost.
 type chain struct {
-	stream    stream
-	prefix    string // ends in a dot
-	landmarks *landmarks
+	stream stream
+	prefix string // ends in a dot
 }
-
-// retryPause is the wait before a failed request is made again.
-const retryPause = 100 * time.Millisecond
 
 // errHole means that messages have been removed, or that a leader is stale.
 var errHole = errors.New("part of the topic's log is missing")
@@ -27,44 +29,53 @@ func (c chain) filter() string { return c.prefix + "*" }
 func (c chain) subject(segment uint64) string { return c.prefix + strconv.FormatUint(segment, 10) }
 
 // last returns the chain's last message, or the zero part if it has none.
-func (c chain) last(ctx context.Context) (part, time.Time, error) {
+func (c chain) last(ctx context.Context) (codec.Part, time.Time, error) {
 	m, err := c.stream.last(ctx, c.filter())
 	if err != nil || m.seq == 0 {
-		return part{}, time.Time{}, err
+		return codec.Part{}, time.Time{}, err
 	}
-	p, err := decodePart(m)
+	p, err := codec.DecodePart(m.seq, m.data)
 	return p, m.stored, err
 }
 
 // next returns the first message from seq on. There must be one. It is cheap only
 // if that lies near seq or is the oldest.
-func (c chain) next(ctx context.Context, seq uint64) (part, error) {
+func (c chain) next(ctx context.Context, seq uint64) (codec.Part, error) {
 	m, err := c.stream.next(ctx, c.filter(), seq)
 	if err != nil {
-		return part{}, err
+		return codec.Part{}, err
 	}
 	if m.seq == 0 {
-		return part{}, errHole
+		return codec.Part{}, errHole
 	}
-	return decodePart(m)
+	return codec.DecodePart(m.seq, m.data)
 }
 
-// purge removes the messages before seq from the segments below the given one.
-func (c chain) purge(ctx context.Context, below, seq uint64) error {
-	oldest, err := c.next(ctx, 1)
-	if errors.Is(err, errHole) {
-		return nil
-	} else if err != nil {
-		return err
+// segments returns those that hold a message, oldest first.
+func (c chain) segments(ctx context.Context) (segments []uint64, err error) {
+	subjects, err := c.stream.subjects(ctx, c.filter())
+	for subject := range subjects {
+		if segment, err := strconv.ParseUint(strings.TrimPrefix(subject, c.prefix), 10, 64); err == nil {
+			segments = append(segments, segment)
+		}
 	}
-	return c.purgeFrom(ctx, oldest.segment, below, seq)
+	slices.Sort(segments)
+	return segments, err
 }
 
-// purgeFrom is purge for a caller that knows the oldest segment. It goes a
-// segment at a time, so that NATS never pauses for long.
-func (c chain) purgeFrom(ctx context.Context, oldest, below, seq uint64) (err error) {
-	for segment := oldest; segment < below && err == nil; segment++ {
-		err = c.stream.purge(ctx, c.subject(segment), seq)
+// purge removes all messages before seq.
+func (c chain) purge(ctx context.Context, seq uint64) error {
+	return c.purgeBelow(ctx, math.MaxUint64, seq)
+}
+
+// purgeBelow removes the messages before seq from the segments below the given
+// one. It goes a segment at a time, so that NATS never pauses for long.
+func (c chain) purgeBelow(ctx context.Context, below, seq uint64) error {
+	segments, err := c.segments(ctx)
+	for _, segment := range segments {
+		if segment < below && err == nil {
+			err = c.stream.purge(ctx, c.subject(segment), seq)
+		}
 	}
 	return err
 }
@@ -72,44 +83,44 @@ func (c chain) purgeFrom(ctx context.Context, oldest, below, seq uint64) (err er
 // write stores a record after base, in as many messages as it takes, and passes
 // each to stored. Only the last message changes the topic, so the record counts
 // whole or not at all. After errMoved or errFull it will never count.
-func (c chain) write(ctx context.Context, base link, record part, stored func(part)) error {
-	size := int(c.stream.conn.MaxPayload()) - maxLinkSize
+func (c chain) write(ctx context.Context, base codec.Link, record codec.Part, stored func(codec.Part)) error {
+	size := c.stream.bodySize()
 	before, start := base, uint64(0)
-	for rest, more := record.body, true; more; {
-		p := part{record.link, rest}
+	for rest, more := record.Body, true; more; {
+		p := codec.Part{Link: record.Link, Body: rest}
 		if more = len(rest) > size; more {
-			p = part{base.successor(record.writer), rest[:size]}
-			p.flags |= flagMore
-			p.epoch, p.segment, rest = record.epoch, record.segment, rest[size:]
+			p = codec.Part{Link: base.Successor(record.Writer), Body: rest[:size]}
+			p.Flags |= codec.FlagMore
+			p.Epoch, p.Segment, rest = record.Epoch, record.Segment, rest[size:]
 		}
-		p.index, p.prev, p.start, p.skips = before.index+1, before.seq, start, before.skipsOfNext()
+		p.Index, p.Prev, p.Start, p.Skips = before.Index+1, before.Seq, start, before.SkipsOfNext()
 		var err error
-		if p.seq, err = c.put(ctx, p); err != nil {
+		if p.Seq, err = c.put(ctx, p); err != nil {
 			return err
 		}
 		stored(p)
-		before, start = p.link, p.first()
+		before, start = p.Link, p.First()
 	}
 	return nil
 }
 
 // put stores one message, and resends it until the outcome is known or ctx ends.
-func (c chain) put(ctx context.Context, p part) (seq uint64, err error) {
-	data := append(p.append(make([]byte, 0, 96+len(p.body))), p.body...)
+func (c chain) put(ctx context.Context, p codec.Part) (seq uint64, err error) {
+	data := p.Encode()
 	for inDoubt := false; ; inDoubt = true {
-		seq, err = c.stream.putAfter(ctx, c.subject(p.segment), data, c.filter(), p.prev)
+		seq, err = c.stream.putAfter(ctx, c.subject(p.Segment), data, c.filter(), p.Prev)
 		switch {
 		case err == nil:
 			return seq, nil
-		case !inDoubt && errors.Is(err, errMoved):
+		case !inDoubt && (errors.Is(err, errMoved) || isUnfit(err)):
 			return 0, err
 		case !inDoubt && refusedForSpace(err):
 			return 0, errFull
 		case errors.Is(err, errMoved):
 			// What came first may be an earlier attempt at this very message.
-			if winner, err := c.next(ctx, p.prev+1); err == nil && winner.prev == p.prev {
-				if winner.writer == p.writer {
-					return winner.seq, nil
+			if winner, err := c.next(ctx, p.Prev+1); err == nil && winner.Prev == p.Prev {
+				if winner.Writer == p.Writer {
+					return winner.Seq, nil
 				}
 				return 0, errMoved
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 const (
@@ -26,10 +27,10 @@ type chores struct {
 	busy     bool
 	snapshot snapshotMark
 
-	basis   link      // the tip that the next trim goes by; zero if none is planned
-	basisAt time.Time // when it was the tip
-	trimmed link      // the basis of the last trim
-	ageDue  time.Time // when age alone calls for another
+	basis   codec.Link // the tip that the next trim goes by; zero if none is planned
+	basisAt time.Time  // when it was the tip
+	trimmed codec.Link // the basis of the last trim
+	ageDue  time.Time  // when age alone calls for another
 
 	pinned   uint64
 	pinnedAt time.Time
@@ -40,7 +41,7 @@ type chores struct {
 func (l *topicLog) tend(now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed || l.tip.seq == 0 {
+	if l.closed || l.tip.Seq == 0 {
 		return
 	}
 	c := &l.chores
@@ -50,13 +51,13 @@ func (l *topicLog) tend(now time.Time) {
 	}
 	switch {
 	case c.busy:
-	case c.basis.seq == 0 && l.trimDueLocked(now):
+	case c.basis.Seq == 0 && l.trimDueLocked(now):
 		c.basis, c.basisAt = l.tip, now
-	case c.basis.seq != 0 && now.Sub(c.basisAt) >= trimDelay:
+	case c.basis.Seq != 0 && now.Sub(c.basisAt) >= trimDelay:
 		l.startLocked("trimming", l.trimAsPlanned)
-	case l.keyed && l.store.answersFor(l.tip) && c.snapshot.dueAt(l.tip):
+	case l.keepsState && l.store.answersFor(l.tip) && c.snapshot.dueAt(l.tip):
 		l.startLocked("taking a snapshot", l.snapshot)
-	case now.Sub(c.storedAt) >= keepAliveAfter && forgettable(l.rule, l.tip) && now.Sub(l.tipAt) >= time.Minute:
+	case now.Sub(c.storedAt) >= keepAliveAfter && forgettable(*l.rule(), l.tip) && now.Sub(l.tipAt) >= time.Minute:
 		c.storedAt = now
 		l.startLocked("keeping alive", l.keepAlive)
 	}
@@ -76,7 +77,9 @@ func (l *topicLog) startLocked(what string, chore func(context.Context) error) {
 }
 
 func (l *topicLog) report(what string, err error) {
-	if err != nil && !errors.Is(err, errMoved) && !errors.Is(err, errMidRecord) && !errors.Is(err, context.Canceled) {
+	if isDamage(err) {
+		_ = l.explain(err) // which reports it
+	} else if err != nil && !errors.Is(err, errMoved) && !errors.Is(err, errMidRecord) && !errors.Is(err, context.Canceled) {
 		l.store.logger.Warn(what+" failed and will be tried again", "topic", l.topic, "error", err)
 	}
 }
@@ -86,47 +89,47 @@ func (l *topicLog) pinDueLocked(now time.Time) (needed uint64) {
 		return 0
 	}
 	c := &l.chores
-	if needed = l.follower.Needed(); needed > l.tip.head || needed >= c.pinned && now.Sub(c.pinnedAt) < pinEvery {
+	if needed = l.follower.Needed(); needed > l.tip.Head || needed >= c.pinned && now.Sub(c.pinnedAt) < pinEvery {
 		return 0
 	}
 	return needed
 }
 
 func (l *topicLog) pinsLocked() bool {
-	return l.store.shared && l.rule.Policy == ackproto.Wait && l.retentionOf(l.tip) != keepAll
+	return l.store.shared && l.rule().Policy == ackproto.Wait && l.retentionOf(l.tip) != keepAll
 }
 
 func (l *topicLog) pin(ctx context.Context, needed uint64) error {
-	return l.store.state.putFor(ctx, l.store.subject("state.pin", l.topic), appendNumbers(nil, needed), pinLifetime)
+	return l.store.state.putFor(ctx, l.store.subject("state.pin", l.topic), codec.EncodeNumber(needed), pinLifetime)
 }
 
 // needed returns the oldest Seq that a wait reader on any node has yet to get.
 func (l *topicLog) needed(ctx context.Context) (uint64, error) {
-	if l.rule.Policy != ackproto.Wait {
+	if l.rule().Policy != ackproto.Wait {
 		return math.MaxUint64, nil
 	}
 	needed := l.follower.Needed()
 	err := l.store.state.each(ctx, l.store.subject("state.pin", l.topic), 1, func(m message) error {
-		d := decoder{rest: m.data}
-		needed = min(needed, d.number())
-		return d.err
+		pinned, err := codec.DecodeNumber(m.data)
+		needed = min(needed, pinned)
+		return err
 	})
 	return needed, err
 }
 
 func (l *topicLog) trimDueLocked(now time.Time) bool {
 	c := &l.chores
-	if l.tip.head == 0 || l.retentionOf(l.tip) == keepAll {
+	if l.tip.Head == 0 || l.retentionOf(l.tip) == keepAll {
 		return false
 	}
-	return l.tip.segment > c.trimmed.segment && l.store.answersFor(l.tip) ||
+	return l.tip.Segment > c.trimmed.Segment && l.store.answersFor(l.tip) ||
 		l.retentionOf(l.tip).age != hub.Unlimited && now.After(c.ageDue)
 }
 
 func (l *topicLog) trimAsPlanned(ctx context.Context) error {
 	l.mu.Lock()
 	basis, at := l.chores.basis, l.chores.basisAt
-	l.chores.basis = link{}
+	l.chores.basis = codec.Link{}
 	l.mu.Unlock()
 	finished, err := l.trim(ctx, basis, at)
 	l.mu.Lock()
@@ -139,24 +142,24 @@ func (l *topicLog) trimAsPlanned(ctx context.Context) error {
 }
 
 func (l *topicLog) snapshot(ctx context.Context) error {
-	epoch := l.current().epoch
+	epoch := l.current().Epoch
 	mark, err := l.writeSnapshot(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tip.epoch == epoch && mark.seq > l.chores.snapshot.seq {
-		l.chores.snapshot, l.chores.trimmed = mark, link{}
+	if l.tip.Epoch == epoch && mark.seq > l.chores.snapshot.seq {
+		l.chores.snapshot, l.chores.trimmed = mark, codec.Link{}
 	}
 	return err
 }
 
 func (l *topicLog) keepAlive(ctx context.Context) error {
 	last, stored, err := l.chain.last(ctx)
-	if err != nil || last.seq == 0 || time.Since(stored) < keepAliveAfter {
+	if err != nil || last.Seq == 0 || time.Since(stored) < keepAliveAfter {
 		return err
 	}
-	record := part{link: last.successor(l.store.nextWriter())}
+	record := codec.Part{Link: last.Successor(l.store.nextWriter())}
 	if l.segmentIsLapped() {
-		record.segment++
+		record.Segment++
 	}
-	return l.write(ctx, last.link, record)
+	return l.write(ctx, last.Link, record)
 }

@@ -3,11 +3,13 @@ package jetstream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // saveDelay lets a consumer's acks share a write.
@@ -24,12 +26,14 @@ type claim struct {
 	writing  sync.Mutex // held across I/O
 	revision uint64     // guarded by writing
 
-	mu       sync.Mutex
-	record   consumerRecord
-	unsaved  bool
-	saving   bool // a goroutine sees to that
-	released bool
-	voided   bool
+	mu           sync.Mutex
+	record       codec.Consumer
+	unsaved      bool
+	saving       bool  // a goroutine sees to that
+	failure      error // of the saves since failingSince
+	failingSince time.Time
+	released     bool
+	voided       bool
 }
 
 func (c *claim) Position() ackproto.Position { return c.start }
@@ -70,7 +74,7 @@ func (c *claim) dropLocked() {
 }
 
 // void ends the claim against its holder's will, and returns how far it came.
-func (c *claim) void() consumerRecord {
+func (c *claim) void() codec.Consumer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.voided && !c.released {
@@ -89,13 +93,30 @@ func (c *claim) keepSaving(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		_ = c.save(ctx) // it stays unsaved, and the store reports its own health
+		err := c.save(ctx)
 		c.mu.Lock()
+		if c.failure == nil {
+			c.failingSince = time.Now()
+		}
+		c.failure = err
 		if more, c.saving = c.unsaved, c.unsaved; !more && c.released {
 			c.dropLocked()
 		}
 		c.mu.Unlock()
 	}
+}
+
+// failingPatience outlasts the election of a leader.
+const failingPatience = 15 * time.Second
+
+// fault returns why the position is not being stored, unless that may be about to pass.
+func (c *claim) fault() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if refusedForSpace(c.failure) || errors.Is(c.failure, errDiskFull) || c.failure != nil && time.Since(c.failingSince) > failingPatience {
+		return fmt.Errorf("the position of the consumer %q of the topic %q is not being stored: %w", c.record.Name, c.record.Topic, c.failure)
+	}
+	return nil
 }
 
 func (c *claim) save(ctx context.Context) error {

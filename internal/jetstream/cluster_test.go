@@ -159,8 +159,7 @@ func TestAConsumerMovesBetweenNodes(t *testing.T) {
 	want(t, "position", far.claim("", "ledger").Position(), near.at(1))
 	first.Advance(near.at(2))
 	first.awaitReplaced()
-	listed, err := near.store.Consumers(t.Context())
-	want(t, "list", fmt.Sprint(listed, err), "[{t  ledger 1 1}] <nil>")
+	want(t, "list", near.listConsumers(), "[{t  ledger 1 1 0}]")
 }
 
 func TestOneNodeAtATimeHoldsALease(t *testing.T) {
@@ -279,7 +278,7 @@ func TestOtherNodesWritesEndAQuietTopicsSegment(t *testing.T) {
 	}
 	quiet.put(entry("2"))
 	quiet.put(entry("3"))
-	want(t, "segment", quiet.current().segment, 1)
+	want(t, "segment", quiet.current().Segment, 1)
 	quiet.wantLog("1", "2", "3")
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *Store) connect() (*client, error) {
-	c := &client{requests: semaphore.NewWeighted(256), batches: semaphore.NewWeighted(8)}
+	c := &client{requests: semaphore.NewWeighted(maxRequests), reads: semaphore.NewWeighted(maxReads)}
 	options := []nats.Option{
 		nats.Name("spillway"),
 		nats.NoEcho(),
@@ -24,12 +24,18 @@ func (s *Store) connect() (*client, error) {
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.ReconnectBufSize(-1), // a write fails at once, rather than landing long after
 		nats.SyncQueueLen(maxBatchMessages + 1),
-		nats.DisconnectErrHandler(func(*nats.Conn, error) { s.health.wake() }),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { s.health.probeNow.ring() }),
 		nats.ReconnectHandler(func(*nats.Conn) {
 			s.spawn(func(context.Context) { s.consumers.verifyAll() })
-			s.health.wake()
+			s.health.probeNow.ring()
 		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.logger.Warn("NATS", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) {
+				s.health.denied.Store(&err)
+			} else {
+				s.logger.Warn("NATS", "error", err)
+			}
+		}),
 	}
 	var err error
 	if s.shared {

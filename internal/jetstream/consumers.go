@@ -3,30 +3,16 @@ package jetstream
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"errors"
+	"hash/crc32"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
-	"github.com/spillway-gateway/spillway/internal/storage"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
-
-// A consumerRecord is the one message that a named consumer has in its stream.
-type consumerRecord struct {
-	Topic   string `json:"topic"`
-	Subject string `json:"subject"`
-	Name    string `json:"name"`
-	Claim   uint64 `json:"claim"` // only its holder may move the position
-	Epoch   string `json:"epoch"` // without the generation: a backup holds positions that suit it
-	Seq     uint64 `json:"seq"`
-}
 
 // consumers holds this node's claims.
 type consumers struct {
@@ -35,6 +21,7 @@ type consumers struct {
 
 	claiming [64]sync.Mutex // by key; held across I/O
 	creating sync.Mutex     // held while the limit is checked and used
+	owners   owners         // guarded by creating
 
 	mu     sync.Mutex
 	claims map[string]*claim // by key; a released one stays until it is saved
@@ -48,25 +35,29 @@ func (c *consumers) noticeSubject() string { return c.store.namespace + ".claime
 
 // lock returns a consumer's NATS subject, and keeps other changes to it out.
 func (c *consumers) lock(topic, subject, name string) (key string, unlock func()) {
-	digest := sha256.Sum256(appendText(appendText(nil, subject), name))
-	mu := &c.claiming[(int(digest[0])+len(topic)+int(topic[len(topic)-1]))%len(c.claiming)]
+	key = c.keyPrefix(topic) + codec.Token(subject, name)
+	mu := &c.claiming[crc32.ChecksumIEEE([]byte(key))%uint32(len(c.claiming))]
 	mu.Lock()
-	return c.store.subject("consumer", topic) + "." + hex.EncodeToString(digest[:16]), mu.Unlock
+	return key, mu.Unlock
 }
 
+func (c *consumers) keyPrefix(topic string) string { return c.store.subject("consumer", topic) + "." }
+
+func (c *consumers) filter() string { return c.store.namespace + ".consumer.>" }
+
 // read returns a consumer's record and its revision, which is 0 if there is none.
-func (c *consumers) read(ctx context.Context, key string) (record consumerRecord, revision uint64, err error) {
+func (c *consumers) read(ctx context.Context, key string) (record codec.Consumer, revision uint64, err error) {
 	m, err := c.stream.last(ctx, key)
 	if err == nil && m.seq != 0 {
-		err = json.Unmarshal(m.data, &record)
+		record, err = codec.DecodeConsumer(m.data)
 	}
 	return record, m.seq, err
 }
 
-func (c *consumers) write(ctx context.Context, key string, record consumerRecord, revision uint64) (uint64, error) {
-	data, err := json.Marshal(record)
-	if err != nil {
-		return 0, err
+func (c *consumers) write(ctx context.Context, key string, record codec.Consumer, revision uint64) (uint64, error) {
+	data := record.Encode()
+	if c.store.space.takeReserve(len(data)) != nil { // after one failed write, NATS would take no other
+		return 0, errDiskFull
 	}
 	return c.stream.putAfter(ctx, key, data, key, revision)
 }
@@ -79,21 +70,19 @@ func (c *consumers) held(key string) *claim {
 
 func (l *topicLog) Claim(ctx context.Context, subject, name string, replaced func()) (hub.Consumer, error) {
 	c := &l.store.consumers
-	if err := l.store.Ready(); err != nil {
+	if err := l.store.usable(); err != nil {
 		return nil, err
 	}
 	key, unlock := c.lock(l.topic, subject, name)
 	defer unlock()
-	var former consumerRecord // may be ahead of what is stored
+	var former codec.Consumer // may be ahead of what is stored
 	if old := c.held(key); old != nil {
 		former = old.void()
 	}
 	taken := &claim{consumers: c, key: key, replaced: replaced, hurry: make(chan struct{}, 1)}
-	taken.record = consumerRecord{Topic: l.topic, Subject: subject, Name: name, Claim: l.store.nextWriter()}
-	for err := c.take(ctx, taken, former); err != nil; err = c.take(ctx, taken, former) {
-		if _, refused := errors.AsType[*ackproto.Error](err); refused || pause(ctx, retryPause/10) != nil {
-			return nil, explain(err)
-		}
+	taken.record = codec.Consumer{Topic: l.topic, Subject: subject, Name: name, Claim: l.store.nextWriter()}
+	if err := insist(ctx, func() error { return c.take(ctx, taken, former) }); err != nil {
+		return nil, l.explain(err)
 	}
 	if taken.record.Epoch != "" {
 		taken.start = ackproto.Position{Epoch: taken.record.Epoch + l.store.generation, Seq: taken.record.Seq}
@@ -108,7 +97,7 @@ func (l *topicLog) Claim(ctx context.Context, subject, name string, replaced fun
 	return taken, nil
 }
 
-func (c *consumers) take(ctx context.Context, taken *claim, former consumerRecord) error {
+func (c *consumers) take(ctx context.Context, taken *claim, former codec.Consumer) error {
 	stored, revision, err := c.read(ctx, taken.key)
 	if err != nil {
 		return err
@@ -116,7 +105,7 @@ func (c *consumers) take(ctx context.Context, taken *claim, former consumerRecor
 	if revision == 0 {
 		c.creating.Lock()
 		defer c.creating.Unlock()
-		if err := c.checkLimit(ctx); err != nil {
+		if err := c.checkLimit(ctx, taken.record.Subject); err != nil {
 			return err
 		}
 	} else if stored.Claim == former.Claim {
@@ -124,14 +113,6 @@ func (c *consumers) take(ctx context.Context, taken *claim, former consumerRecor
 	}
 	taken.record.Epoch, taken.record.Seq = stored.Epoch, stored.Seq
 	taken.revision, err = c.write(ctx, taken.key, taken.record, revision)
-	return err
-}
-
-func (c *consumers) checkLimit(ctx context.Context) error {
-	info, err := c.stream.info(ctx)
-	if limit := cmp.Or(c.store.config.MaxConsumers, 10_000); err == nil && info.State.Msgs >= uint64(limit) {
-		return ackproto.Errorf(ackproto.OverLimit, "there are %d named consumers, which is the limit: delete some, or raise store.max_consumers", limit)
-	}
 	return err
 }
 
@@ -168,6 +149,16 @@ func (c *consumers) verifyAll() {
 	}
 }
 
+// fault returns why some consumer's position is not being stored, if so.
+func (c *consumers) fault() error {
+	for _, held := range c.all() {
+		if err := held.fault(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // flushTimeout is how long a stopping gateway tries to store positions.
 const flushTimeout = 5 * time.Second
 
@@ -181,54 +172,4 @@ func (c *consumers) flush() {
 	if failure != nil {
 		c.store.logger.Warn("some consumers' positions were not stored, so they will get events again", "error", failure)
 	}
-}
-
-// Consumers lists the named consumers of all nodes, sorted.
-func (s *Store) Consumers(ctx context.Context) ([]storage.ConsumerStatus, error) {
-	records, topics := map[string]consumerRecord{}, map[string]bool{}
-	err := s.consumers.stream.each(ctx, s.namespace+".consumer.>", 1, func(m message) error {
-		var record consumerRecord
-		err := json.Unmarshal(m.data, &record)
-		records[m.subject], topics[record.Topic] = record, true
-		return err
-	})
-	if err != nil {
-		return nil, explain(err)
-	}
-	heads, err := s.headsOf(ctx, slices.Collect(maps.Keys(topics)))
-	statuses := make([]storage.ConsumerStatus, 0, len(records))
-	for _, r := range records {
-		head := heads[r.Topic]
-		if head.Epoch != r.Epoch+s.generation {
-			r.Seq = 0
-		}
-		statuses = append(statuses, storage.ConsumerStatus{r.Topic, r.Subject, r.Name, r.Seq, head.Seq - min(r.Seq, head.Seq)})
-	}
-	slices.SortFunc(statuses, func(a, b storage.ConsumerStatus) int {
-		return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.Name, b.Name), strings.Compare(a.Subject, b.Subject))
-	})
-	return statuses, explain(err)
-}
-
-// DeleteConsumer forgets a named consumer's position, and ends its subscription.
-func (s *Store) DeleteConsumer(ctx context.Context, topic, subject, name string) error {
-	if err := cmp.Or(ackproto.CheckTopic(topic), ackproto.CheckConsumer(name), s.Ready()); err != nil {
-		return err
-	}
-	c := &s.consumers
-	key, unlock := c.lock(topic, subject, name)
-	defer unlock()
-	if _, revision, err := c.read(ctx, key); err != nil {
-		return explain(err)
-	} else if revision == 0 {
-		return ackproto.Errorf(ackproto.NotFound, "the topic %q has no consumer %q for the subject %q", topic, name, subject)
-	}
-	if err := c.stream.purge(ctx, key, everything); err != nil {
-		return explain(err)
-	}
-	if held := c.held(key); held != nil {
-		held.void()
-	}
-	c.announce(key)
-	return nil
 }

@@ -55,8 +55,8 @@ func TestATakeoverVoidsLaterAcks(t *testing.T) {
 	second.Release()
 
 	w = w.restart()
-	listed, err := w.store.Consumers(t.Context())
-	want(t, "list", fmt.Sprint(listed, err), "[{a.b:c ann ledger 2 2} {a.b:c bob ledger 0 4}] <nil>")
+	listed := w.listConsumers()
+	want(t, "list", listed, "[{a.b:c ann ledger 2 2 0} {a.b:c bob ledger 0 4 0}]")
 	want(t, "after a restart", w.claim("ann", "ledger").Position(), w.at(2))
 }
 
@@ -73,4 +73,15 @@ func TestConsumersAreLimitedAndCanBeDeleted(t *testing.T) {
 	want(t, "delete", w.store.DeleteConsumer(t.Context(), "t", "a b.>", "one"), nil)
 	held.awaitReplaced()
 	want(t, "made anew", w.claim("a b.>", "one").Position(), ackproto.Position{})
+}
+
+// listConsumers leaves out the lag in time.
+func (w *witness) listConsumers() string {
+	w.t.Helper()
+	listed, err := w.store.Consumers(w.t.Context())
+	want(w.t, "listing", err, nil)
+	for i := range listed {
+		listed[i].LagMS = 0
+	}
+	return fmt.Sprint(listed)
 }

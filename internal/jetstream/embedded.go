@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,13 +14,26 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // The files of a data directory, beside the server's own folder.
 const (
 	formatFile     = "format"
 	generationFile = "generation" // left out of backups, so that a restore starts new epochs
+	extentFile     = "extent"     // of this generation
+	damagedFile    = "damaged"    // says what was found, and keeps a gateway from starting
 	lockFile       = "lock"
+)
+
+// A purpose is what a store is opened for.
+type purpose int
+
+const (
+	serving   purpose = iota
+	examining         // it is read, whatever damage it has
+	filling           // a repair copies into it, and syncs once at the end
 )
 
 // ErrLocked means that another process has the data directory.
@@ -31,6 +45,11 @@ type embedded struct {
 	lock       *flock.Flock
 	server     *server.Server
 	generation string
+
+	// What the last gateway left to check the streams by.
+	bounds    bounds
+	hasBounds bool
+	finding   error // damage that is known before NATS starts
 }
 
 // HasData reports whether a gateway has ever stored in dir.
@@ -39,7 +58,7 @@ func HasData(dir string) bool {
 	return err == nil
 }
 
-func startEmbedded(dir string, logger *slog.Logger) (*embedded, error) {
+func startEmbedded(dir string, why purpose, logger *slog.Logger) (*embedded, error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
@@ -52,8 +71,8 @@ func startEmbedded(dir string, logger *slog.Logger) (*embedded, error) {
 	} else if !locked {
 		return nil, ErrLocked
 	}
-	if err := e.start(logger); err != nil {
-		e.stop()
+	if err := e.start(why, logger); err != nil {
+		e.stop(nil)
 		return nil, err
 	}
 	return e, nil
@@ -67,14 +86,51 @@ func checkFormat(dir string) error {
 		}
 		return nil
 	}
-	if found := strings.TrimSpace(string(text)); err == nil && found != formatVersion {
+	if found := strings.TrimSpace(string(text)); err == nil && found != codec.Version {
 		return unknownFormat(found[:min(len(found), 40)])
 	}
 	return err
 }
 
-func (e *embedded) start(logger *slog.Logger) (err error) {
-	if _, err = e.readOrWrite(formatFile, formatVersion); err != nil {
+// inspect finds what can be known without starting NATS, which changes damaged files.
+func (e *embedded) inspect() error {
+	if _, err := os.Stat(filepath.Join(e.dir, generationFile)); errors.Is(err, fs.ErrNotExist) { // a backup has been restored
+		return errors.Join(os.RemoveAll(filepath.Join(e.dir, extentFile)), os.RemoveAll(filepath.Join(e.dir, damagedFile)))
+	}
+	e.bounds, e.hasBounds = readBounds(e.dir)
+	e.finding = e.bounds.checkBlocks(e.dir)
+	if found, err := os.ReadFile(filepath.Join(e.dir, damagedFile)); err == nil {
+		e.finding = damagef("%s", bytes.TrimSpace(found))
+	}
+	return nil
+}
+
+// markDamaged keeps the first finding.
+func (e *embedded) markDamaged(finding error) error {
+	_, err := e.readOrWrite(damagedFile, finding.Error())
+	return err
+}
+
+// writeFault returns the failed write, if any, after which NATS refuses all others
+// to a stream.
+func (e *embedded) writeFault() error {
+	if e == nil {
+		return nil
+	}
+	if status := e.server.Healthz(nil); status.Error != "" {
+		return fmt.Errorf("%s: free disk space or mend the disk, and restart the gateway", status.Error)
+	}
+	return nil
+}
+
+func (e *embedded) start(why purpose, logger *slog.Logger) (err error) {
+	if err := e.inspect(); err != nil {
+		return err
+	}
+	if e.finding != nil && why == serving {
+		return e.finding
+	}
+	if _, err = e.readOrWrite(formatFile, codec.Version); err != nil {
 		return err
 	}
 	if e.generation, err = e.readOrWrite(generationFile, newGeneration()); err != nil {
@@ -85,7 +141,7 @@ func (e *embedded) start(logger *slog.Logger) (err error) {
 	}
 	e.server, err = server.NewServer(&server.Options{
 		ServerName: "spillway", DontListen: true, NoSigs: true,
-		JetStream: true, StoreDir: e.dir, SyncAlways: true,
+		JetStream: true, StoreDir: e.dir, SyncAlways: why != filling,
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20, // space watches the disk
 		WriteDeadline: time.Minute,
 	})
@@ -145,12 +201,13 @@ func syncTree(dir string) error {
 	})
 }
 
-func (e *embedded) stop() {
+func (e *embedded) stop(reached *extent) {
 	if e.server != nil {
 		e.server.Shutdown()
 		e.server.WaitForShutdown()
 	}
-	_ = e.lock.Unlock() // the system releases it at exit in any case
+	_ = reached.close(e.dir) // the file then says too little
+	_ = e.lock.Unlock()      // the system releases it at exit in any case
 }
 
 // A serverLog passes on the embedded server's warnings and errors.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // The leader republishes each stored message once to every node. That may lose
@@ -37,7 +39,8 @@ func (s *Store) listen() error {
 		}
 	})
 	_, claims := s.conn.Subscribe(s.consumers.noticeSubject(), func(m *nats.Msg) { s.consumers.verify(string(m.Data)) })
-	return errors.Join(live, turns, claims)
+	_, kept := s.conn.Subscribe(s.keptNotice(), func(*nats.Msg) { s.ringKept() })
+	return errors.Join(live, turns, claims, kept)
 }
 
 // askForTurn has the other nodes let this one write to a topic next. It is only
@@ -53,12 +56,12 @@ func (s *Store) receive(republished *nats.Msg) {
 	if err != nil {
 		return
 	}
-	if p, err := decodePart(m); err == nil {
+	if p, err := codec.DecodePart(m.seq, m.data); err == nil {
 		s.laps.count(p)
 		topic := s.topicOf(m.subject)
 		if l := s.opened(topic); l == nil {
-			s.noteTip(topic, p.link, false)
-		} else if l.accept(p, time.Since(time.UnixMilli(p.ts)) > lateAfter) != nil {
+			s.catalog.note(topic, p.Link)
+		} else if l.accept(p, time.Since(time.UnixMilli(p.TS)) > lateAfter) != nil {
 			l.catchUp()
 		}
 	}
@@ -90,9 +93,7 @@ func (s *Store) expect(last uint64) {
 }
 
 func (s *Store) resync() {
-	s.mu.Lock()
-	clear(s.listed)
-	s.mu.Unlock()
+	s.catalog.keepOnly(nil)
 	for _, l := range s.allOpen() {
 		l.catchUp()
 	}

@@ -1,8 +1,10 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,23 +17,43 @@ const probeEvery = time.Second
 
 var errUnreachable = ackproto.Errorf(ackproto.Unavailable, "the gateway cannot reach NATS: try again shortly")
 
-// health is whether the store answers.
+// health is what the last probe found.
 type health struct {
-	down     atomic.Bool
-	probeNow chan struct{}
+	outage   condition             // why nothing is read or written
+	failing  condition             // why some writes fail
+	denied   atomic.Pointer[error] // a request that NATS has forbidden
+	stateEnd atomic.Uint64         // the last seq of the state stream
+	probeNow bell
 }
 
-func (h *health) wake() {
-	select {
-	case h.probeNow <- struct{}{}:
-	default:
+// A condition is an error that lasts, or nil.
+type condition struct{ err atomic.Pointer[error] }
+
+func (c *condition) get() error {
+	if err := c.err.Load(); err != nil {
+		return *err
 	}
+	return nil
 }
 
-// Ready returns an Unavailable error while the store cannot be reached.
+// set has one caller at a time.
+func (c *condition) set(err error) (changed bool) {
+	was := c.get()
+	c.err.Store(&err)
+	return fmt.Sprint(was) != fmt.Sprint(err)
+}
+
+// usable returns an Unavailable error while nothing may be read or written.
+func (s *Store) usable() error { return s.health.outage.get() }
+
+// Ready implements storage.Store. Beyond an outage it reports what harms only
+// some topics or consumers, while the others are still served.
 func (s *Store) Ready() error {
-	if s.health.down.Load() {
-		return errUnreachable
+	if err := cmp.Or(s.usable(), s.health.failing.get()); err != nil {
+		return err
+	}
+	if len(s.damages.all()) > 0 {
+		return errDamagedStore
 	}
 	return nil
 }
@@ -51,65 +73,102 @@ func (s *Store) watch(ctx context.Context) {
 		_, err := s.probe(ctx)
 		if failures++; err == nil {
 			failures = 0
-			s.setHealth(nil)
+			s.setOutage(nil)
+			s.setFailing(cmp.Or(s.embedded.writeFault(), s.consumers.fault()))
 			for _, l := range s.allOpen() {
 				l.tend(time.Now())
 			}
-		} else if ctx.Err() == nil && (failures > 1 || !s.conn.IsConnected()) { // one slow answer is no outage
-			s.setHealth(err)
+		} else if ctx.Err() == nil && (failures > 1 || isUnfit(err) || !s.conn.IsConnected()) { // one slow answer is no outage
+			s.setOutage(err)
 		}
 	}
 }
 
-// probe returns where the log stream ends, or why it cannot be used.
+// probe returns where the log stream ends, or why the store cannot be used.
 func (s *Store) probe(ctx context.Context) (lastSeq uint64, err error) {
-	if !s.conn.IsConnected() {
-		return 0, errors.New("not connected")
-	}
-	seen := s.arrivals.reached()
-	log, err := s.log.info(ctx)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return 0, errors.New("the stream " + s.log.name + " is gone: restore it, or restart the gateway to begin anew")
-	} else if err != nil {
+	if err := s.checkServer(); err != nil {
 		return 0, err
 	}
-	if s.shared {
-		if log.Config.Metadata[generationKey] != s.generation {
-			return 0, errors.New("the stream " + s.log.name + " has been replaced: restart the gateway")
-		}
-		if log.State.LastSeq < seen {
-			return 0, errors.New("the stream " + s.log.name + " has lost messages: unless that passes, treat it as a restore from a backup")
-		}
-		s.expect(log.State.LastSeq)
-	}
-	if s.space.limit > 0 {
-		state, err := s.state.info(ctx)
-		if err != nil {
+	if denied := s.health.denied.Swap(nil); denied != nil {
+		if err := s.checkPermissions(ctx); err != nil {
+			s.health.denied.CompareAndSwap(nil, denied) // so that the next probe tries again
 			return 0, err
 		}
-		s.space.used.Store(int64(log.State.Bytes + state.State.Bytes))
 	}
-	return log.State.LastSeq, nil
+	seen := s.arrivals.reached()
+	var infos [3]streamInfo
+	var errs [3]error
+	var probes sync.WaitGroup
+	for i := range infos {
+		probes.Go(func() { infos[i], errs[i] = s.probeStream(ctx, s.wanted[i]) })
+	}
+	probes.Wait()
+	for i, err := range errs {
+		if isUnfit(err) || err != nil && i == 0 { // while another stream elects a leader, the log can go on
+			return 0, err
+		}
+	}
+	log, state := infos[0].State, infos[1].State
+	if s.shared {
+		if log.LastSeq < seen {
+			return 0, unfitf("the stream %s has lost messages: unless that passes, %s", s.log.name, wayOut)
+		}
+		s.expect(log.LastSeq)
+	}
+	if errs[1] == nil {
+		s.health.stateEnd.Store(state.LastSeq)
+		s.space.used.Store(int64(log.Bytes + state.Bytes))
+	}
+	return log.LastSeq, nil
 }
 
-func (s *Store) setHealth(err error) {
-	if s.health.down.Swap(err != nil) == (err != nil) {
+func (s *Store) probeStream(ctx context.Context, wanted jetstream.StreamConfig) (streamInfo, error) {
+	info, err := s.stream(wanted.Name).info(ctx)
+	switch {
+	case isMissing(err):
+		return info, unfitf("the stream %s is gone: %s", wanted.Name, wayOut)
+	case err != nil:
+		return info, err
+	case info.Config.Metadata[generationKey] != wanted.Metadata[generationKey]:
+		return info, unfitf("the stream %s has been replaced: restart the gateway", wanted.Name)
+	}
+	return info, checkStream(info.Config, wanted)
+}
+
+func (s *Store) setOutage(cause error) {
+	var outage error
+	if isUnfit(cause) {
+		outage = ackproto.Errorf(ackproto.Unavailable, "the store is unfit for use: %v", cause)
+	} else if cause != nil {
+		outage = errUnreachable
+	}
+	if !s.health.outage.set(outage) {
 		return
 	}
-	notice := ackproto.Notice{Kind: ackproto.NoticeStore, State: ackproto.StoreAvailable}
-	if err == nil {
-		s.logger.Info("NATS is reachable again")
+	state, message := ackproto.StoreAvailable, ""
+	if outage == nil {
+		s.logger.Info("NATS is usable again")
 		s.resync()
 		s.consumers.verifyAll()
 	} else {
-		s.logger.Error("NATS is unreachable", "error", err)
-		notice.State, notice.Message = ackproto.StoreUnavailable, "the gateway cannot reach NATS; events will follow when it can"
+		s.logger.Error("NATS is unreachable or unfit", "error", cause)
+		state, message = ackproto.StoreUnavailable, "the gateway cannot use NATS; events will follow when it can"
 	}
 	for _, l := range s.allOpen() {
-		l.mu.Lock()
-		if !l.closed {
-			l.follower.Notify(notice)
-		}
-		l.mu.Unlock()
+		l.notify(state, message)
+	}
+}
+
+func (s *Store) setFailing(cause error) {
+	var failing error
+	if cause != nil {
+		failing = ackproto.Errorf(ackproto.Unavailable, "the store cannot write, and the gateway's log says why")
+	}
+	switch {
+	case !s.health.failing.set(failing):
+	case cause != nil:
+		s.logger.Error("the store cannot write", "error", cause)
+	default:
+		s.logger.Info("the store can write again")
 	}
 }

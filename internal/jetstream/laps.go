@@ -1,6 +1,10 @@
 package jetstream
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
+)
 
 // To purge a segment, NATS reads all that lies between its ends and stores
 // nothing meanwhile. For a quiet topic that could be gigabytes of the others'
@@ -16,11 +20,11 @@ type laps struct {
 	bytes   int    // written since
 }
 
-func (l *laps) count(p part) {
+func (l *laps) count(p codec.Part) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.bytes += len(p.body) + messageOverhead; l.bytes >= lapBytes {
-		l.lastEnd, l.bytes = p.seq, 0
+	if l.bytes += len(p.Body) + messageOverhead; l.bytes >= lapBytes {
+		l.lastEnd, l.bytes = p.Seq, 0
 	}
 }
 

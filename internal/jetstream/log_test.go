@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // restart stops a store and opens the same topic again, under other rules if given.
@@ -18,7 +19,7 @@ func (w *witness) restart(rules ...hub.Rule) *witness {
 	w.t.Helper()
 	w.store.Close()
 	if rules == nil {
-		rules = w.store.rules
+		rules = *w.store.rules.Load()
 	}
 	return open(w.t, openStore(w.t, w.store.config, rules...), w.topic)
 }
@@ -54,10 +55,10 @@ func TestTopicsThatDifferInPunctuationStayApart(t *testing.T) {
 		w.wantLog(fmt.Sprint(i))
 		w.Close()
 	}
-	heads, err := s.Heads(t.Context())
+	heads, err := s.Describe(t.Context())
 	want(t, "error", err, nil)
 	for _, name := range names {
-		want(t, "head of "+name, heads[name].Seq, 1)
+		want(t, "head of "+name, heads[name].Head.Seq, 1)
 	}
 }
 
@@ -69,7 +70,7 @@ func (w *witness) tear() {
 	want(w.t, "draft", err, nil)
 	ctx, crash := context.WithCancel(w.t.Context())
 	defer crash()
-	if w.chain.write(ctx, base, record, func(part) { crash() }) == nil {
+	if w.chain.write(ctx, base, record, func(codec.Part) { crash() }) == nil {
 		w.t.Fatal("the record was written whole")
 	}
 }
@@ -261,20 +262,6 @@ func TestOnlyTopicsThatHoldNothingAreForgotten(t *testing.T) {
 	want(t, "topics", fmt.Sprint(topics), "[a.b:c]")
 }
 
-func FuzzDecoders(f *testing.F) {
-	f.Add(appendEntry(appendNumbers(link{head: 2}.append(nil), 2), once("k", "a=1", "-b")))
-	f.Add(encodeKeyFile(1, 2, [][16]byte{{1}}, nil))
-	f.Add(encodeSnapshot(link{}, []hub.Keyed{{Event: entry("a=1").Events[0]}}))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = decodeKeyFile(data)
-		_, _ = decodeSnapshot(part{body: data}, map[string]hub.Keyed{})
-		p, _ := decodePart(message{data: data})
-		if b, err := decodeBatch(p); err == nil && len(b.events) > 0 && b.events[len(b.events)-1].Seq != p.head {
-			t.Errorf("the events end at %d and the link at %d", b.events[len(b.events)-1].Seq, p.head)
-		}
-	})
-}
-
 func TestEachSnapshotIsPurgedByASubjectOfItsOwn(t *testing.T) {
 	w := openFresh(t, durableState)
 	for i := range 3 {
@@ -289,7 +276,7 @@ func TestEachSnapshotIsPurgedByASubjectOfItsOwn(t *testing.T) {
 
 func TestShortSegmentsMakeASnapshotDue(t *testing.T) {
 	large := snapshotMark{segment: 5, size: 1 << 30}
-	want(t, "after a few laps", large.dueAt(link{segment: 5 + maxShortSegments - 1, bytes: 1000}), false)
-	want(t, "after many laps", large.dueAt(link{segment: 5 + maxShortSegments, bytes: 1000}), true)
-	want(t, "after as many full segments", large.dueAt(link{segment: 5 + maxShortSegments, bytes: maxShortSegments * minSegmentBytes}), false)
+	want(t, "after a few laps", large.dueAt(codec.Link{Segment: 5 + maxShortSegments - 1, Bytes: 1000}), false)
+	want(t, "after many laps", large.dueAt(codec.Link{Segment: 5 + maxShortSegments, Bytes: 1000}), true)
+	want(t, "after as many full segments", large.dueAt(codec.Link{Segment: 5 + maxShortSegments, Bytes: maxShortSegments * minSegmentBytes}), false)
 }

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // Asked for a subject's next message, NATS reads every block on the way and
@@ -23,151 +26,191 @@ const (
 	maxRun = 512
 	// smallMessage is the size below which NATS's headers cost more than the payload.
 	smallMessage = 16 << 10
-	maxLandmarks = 128
 )
 
 // exactly returns the chain's message at seq, or the zero part.
-func (c chain) exactly(ctx context.Context, seq uint64) (part, error) {
+func (c chain) exactly(ctx context.Context, seq uint64) (codec.Part, error) {
 	m, err := c.stream.get(ctx, getRequest{Seq: seq})
 	if err != nil || !strings.HasPrefix(m.subject, c.prefix) {
-		return part{}, err
+		return codec.Part{}, err
 	}
-	return decodePart(m)
+	return codec.DecodePart(m.seq, m.data)
 }
 
-// at follows a pointer. If that message has been removed, it returns the next.
-func (c chain) at(ctx context.Context, seq uint64) (part, error) {
-	if p, err := c.exactly(ctx, seq); err != nil || p.seq != 0 {
-		return p, err
-	}
-	return c.next(ctx, seq)
-}
-
-// seek returns the oldest message for which wanted holds. It must hold for
-// last, and for every message after one for which it holds.
-func (c chain) seek(ctx context.Context, last link, wanted func(link) bool) (link, error) {
-	return descend(last, 0, wanted, func(seq uint64) (link, error) {
-		p, err := c.at(ctx, seq)
-		return p.link, err
+// at follows a pointer. If that message has been removed, it returns the oldest.
+func (c chain) at(ctx context.Context, seq uint64) (codec.Part, error) {
+	return confirmed(ctx, func(ctx context.Context) (codec.Part, error) {
+		if p, err := c.exactly(ctx, seq); err != nil || p.Seq != 0 {
+			return p, err
+		}
+		return c.oldestAfter(ctx, seq)
 	})
 }
 
-// descend is seek among the messages after floor.
-func descend(last link, floor uint64, wanted func(link) bool, follow func(seq uint64) (link, error)) (link, error) {
-	for level := skipLevels; level >= 0; {
-		seq := last.prev
+// oldestAfter returns the chain's oldest message, having made sure that the
+// missing one was removed with all before it, and not lost.
+func (c chain) oldestAfter(ctx context.Context, missing uint64) (codec.Part, error) {
+	m, err := c.stream.askLeader(ctx, getRequest{Seq: 1, NextFor: c.filter()})
+	if err != nil {
+		return codec.Part{}, err
+	}
+	count, err := c.stream.count(ctx, c.filter())
+	if err != nil {
+		return codec.Part{}, err
+	}
+	last, _, err := c.last(ctx) // after the count, which new messages thus cannot exceed
+	if err != nil || m.seq == 0 || last.Seq < missing {
+		return codec.Part{}, cmp.Or(err, errHole)
+	}
+	oldest, err := codec.DecodePart(m.seq, m.data)
+	switch {
+	case err != nil || oldest.Epoch != last.Epoch: // the topic is being deleted
+		return codec.Part{}, cmp.Or(err, errHole)
+	case oldest.Seq < missing || count > last.Index-oldest.Index+1:
+		return codec.Part{}, damagef("message %d of the stream %s is missing or cannot be read", missing, c.stream.name)
+	}
+	return oldest, nil
+}
+
+// seek returns the oldest message for which wanted holds. It must hold for last,
+// and for every message after one for which it holds. The result may have been
+// removed by now.
+func (c chain) seek(ctx context.Context, last codec.Link, wanted func(codec.Link) bool) (codec.Link, error) {
+	return c.seekAfter(ctx, last, 0, wanted)
+}
+
+// descend searches the messages after floor. Its steps back from last grow and
+// then shrink, so the cost depends on the distance and not on the chain's length.
+func descend(last codec.Link, floor uint64, wanted func(codec.Link) bool, follow func(seq uint64) (codec.Link, error)) (codec.Link, error) {
+	for level, growing := 0, true; level >= 0; {
+		seq := last.Prev
 		if level > 0 {
-			seq = last.skips[level-1]
+			seq = last.Skips[level-1]
 		}
-		if seq <= floor {
-			level--
-			continue
-		}
-		earlier, err := follow(seq)
-		if err != nil {
-			return link{}, err
-		}
-		if earlier.seq < last.seq && wanted(earlier) {
-			last = earlier
-		} else {
+		if seq > floor {
+			earlier, err := follow(seq)
+			if err != nil {
+				return codec.Link{}, err
+			}
+			if earlier.Seq < last.Seq && earlier.Epoch == last.Epoch && wanted(earlier) {
+				if last = earlier; growing {
+					level = min(level+1, codec.SkipLevels)
+				}
+				continue
+			}
 			floor = seq
 		}
+		level, growing = level-1, false
 	}
 	return last, nil
 }
 
-// landmarks are links that a walk has passed on its way back from the end. The
-// next page's walk takes the same way.
-type landmarks struct {
-	mu    sync.Mutex
-	links map[uint64]link
+// A linkCache remembers where pointers have led. NATS gives a link only with its
+// whole message, and the searches of a crowd take the same ways.
+type linkCache struct {
+	mu           sync.Mutex
+	newer, older map[uint64]codec.Link
 }
 
-// seekAfter is seek among the messages after floor, for a caller that goes on to
-// fetch the result, which may have been removed.
-func (c chain) seekAfter(ctx context.Context, last link, floor uint64, wanted func(link) bool) (link, error) {
-	known := c.landmarks
-	return descend(last, floor, wanted, func(seq uint64) (link, error) {
-		known.mu.Lock()
-		found, ok := known.links[seq]
-		known.mu.Unlock()
-		if ok {
-			return found, nil
+const linksPerGeneration = 8192
+
+func (c *linkCache) get(seq uint64) (k codec.Link, found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k, found = c.newer[seq]; !found {
+		k, found = c.older[seq]
+	}
+	return k, found
+}
+
+func (c *linkCache) put(seq uint64, k codec.Link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.newer == nil || len(c.newer) == linksPerGeneration {
+		c.newer, c.older = map[uint64]codec.Link{}, c.newer
+	}
+	c.newer[seq] = k
+}
+
+// seekAfter is seek among the messages after floor.
+func (c chain) seekAfter(ctx context.Context, last codec.Link, floor uint64, wanted func(codec.Link) bool) (codec.Link, error) {
+	return descend(last, floor, wanted, func(seq uint64) (codec.Link, error) {
+		if known, found := c.stream.links.get(seq); found {
+			return known, nil
 		}
 		p, err := c.at(ctx, seq)
-		known.mu.Lock()
-		defer known.mu.Unlock()
-		if known.links == nil || len(known.links) == maxLandmarks {
-			known.links = map[uint64]link{}
+		if err == nil {
+			c.stream.links.put(seq, p.Link)
 		}
-		if p.seq == seq && err == nil && last.index-p.index > 1 {
-			known.links[seq] = p.link
-		}
-		return p.link, err
+		return p.Link, err
 	})
 }
 
 // walk visits the messages from seq on and up to last, fetching about batchBytes
-// at a time. The first may lie after a hole; a later hole is errHole.
-func (c chain) walk(ctx context.Context, seq uint64, last link, batchBytes int, visit func(part) error) error {
-	if seq > last.seq {
+// at a time. The first may lie after removed ones; later removals are errHole.
+func (c chain) walk(ctx context.Context, seq uint64, last codec.Link, batchBytes int, visit func(codec.Part) error) error {
+	if seq > last.Seq {
 		return nil
 	}
 	p, err := c.firstFrom(ctx, seq, last)
-	for previous, fetched := p.prev, []part{p}; err == nil; fetched, err = c.following(ctx, p, last, batchBytes) {
+	for previous, fetched := p.Prev, []codec.Part{p}; err == nil; fetched, err = c.following(ctx, p, last, batchBytes) {
 		for _, p = range fetched {
-			if p.prev != previous || p.seq > last.seq {
+			if p.Prev != previous || p.Seq > last.Seq {
 				return errHole
 			}
 			if err := visit(p); err != nil && !errors.Is(err, errStop) {
 				return err
-			} else if err != nil || p.seq == last.seq {
+			} else if err != nil || p.Seq == last.Seq {
 				return nil
 			}
-			previous = p.seq
+			previous = p.Seq
 		}
 	}
 	return err
 }
 
 // records is walk for whole records.
-func (c chain) records(ctx context.Context, seq uint64, last link, batchBytes int, visit func(part) error) error {
-	var parts assembler
-	return c.walk(ctx, seq, last, batchBytes, func(p part) error {
-		if record, complete := parts.add(p); complete {
+func (c chain) records(ctx context.Context, seq uint64, last codec.Link, batchBytes int, visit func(codec.Part) error) error {
+	var parts codec.Assembler
+	return c.walk(ctx, seq, last, batchBytes, func(p codec.Part) error {
+		if record, complete := parts.Add(p); complete {
 			return visit(record)
 		}
 		return nil
 	})
 }
 
-func (c chain) firstFrom(ctx context.Context, seq uint64, last link) (part, error) {
-	if p, err := c.exactly(ctx, seq); err != nil || p.seq != 0 {
+func (c chain) firstFrom(ctx context.Context, seq uint64, last codec.Link) (codec.Part, error) {
+	if p, err := c.exactly(ctx, seq); err != nil || p.Seq != 0 && p.Epoch == last.Epoch {
 		return p, err
 	}
-	first, err := c.seekAfter(ctx, last, seq-1, func(link) bool { return true })
+	first, err := c.seekAfter(ctx, last, seq-1, func(codec.Link) bool { return true })
 	if err != nil {
-		return part{}, err
+		return codec.Part{}, err
 	}
-	return c.at(ctx, first.seq)
+	return c.at(ctx, first.Seq)
 }
 
 // following returns at least one of the messages after p, which lies before last.
-func (c chain) following(ctx context.Context, p part, last link, maxBytes int) (parts []part, err error) {
-	if p.seq-p.prev <= denseGap {
+func (c chain) following(ctx context.Context, p codec.Part, last codec.Link, maxBytes int) (parts []codec.Part, err error) {
+	if p.Seq-p.Prev <= denseGap {
 		if parts = c.inBulk(ctx, p, maxBytes); len(parts) > 0 {
 			return parts, nil
 		}
 	}
-	end, err := c.seekAfter(ctx, last, p.seq, func(k link) bool {
-		return k.index >= p.index+maxRun || k.bytes >= p.bytes+uint64(maxBytes)
+	end, err := c.seekAfter(ctx, last, p.Seq, func(k codec.Link) bool {
+		return p.Has(codec.FlagMore) || k.Index >= p.Index+maxRun || k.Bytes >= p.Bytes+uint64(maxBytes)
 	})
-	for seq := end.seq; err == nil && seq > p.seq; {
-		var earlier part
-		if earlier, err = c.at(ctx, seq); err == nil && earlier.seq != seq {
+	seq := end.Seq
+	if end.Start > p.Seq { // the run must not take in all of a huge record
+		seq = end.Start
+	}
+	for err == nil && seq > p.Seq {
+		var earlier codec.Part
+		if earlier, err = c.at(ctx, seq); err == nil && earlier.Seq != seq {
 			err = errHole
 		}
-		parts, seq = append(parts, earlier), earlier.prev
+		parts, seq = append(parts, earlier), earlier.Prev
 	}
 	slices.Reverse(parts)
 	return parts, err
@@ -175,19 +218,19 @@ func (c chain) following(ctx context.Context, p part, last link, maxBytes int) (
 
 // inBulk returns the chain's messages in a stretch of the stream after last.
 // Small ones come without headers, and each learns its seq from the one after it.
-func (c chain) inBulk(ctx context.Context, last part, maxBytes int) (parts []part) {
-	request := getRequest{Seq: last.seq + 1, MaxBytes: maxBytes, NoHeaders: len(last.body) < smallMessage}
+func (c chain) inBulk(ctx context.Context, last codec.Part, maxBytes int) (parts []codec.Part) {
+	request := getRequest{Seq: last.Seq + 1, MaxBytes: maxBytes, NoHeaders: len(last.Body) < smallMessage}
 	c.stream.fetch(ctx, request, func(reply *nats.Msg) bool {
 		m, err := message{data: reply.Data}, error(nil)
 		if !request.NoHeaders {
 			m, err = copyOf(reply)
 		}
-		p, damage := decodePart(m)
-		if err != nil || damage != nil || p.epoch != last.epoch || p.index != last.index+1 {
+		p, damage := codec.DecodePart(m.seq, m.data)
+		if err != nil || damage != nil || p.Epoch != last.Epoch || p.Index != last.Index+1 {
 			return true
 		}
 		if n := len(parts); n > 0 && request.NoHeaders {
-			parts[n-1].seq = p.prev
+			parts[n-1].Seq = p.Prev
 		}
 		parts, last = append(parts, p), p
 		return true

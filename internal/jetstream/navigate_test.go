@@ -5,24 +5,26 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 func TestDescendingFindsAnyMessageInFewSteps(t *testing.T) {
-	links := []link{{}}
+	links := []codec.Link{{}}
 	for index := uint64(1); index <= 40_000; index++ {
 		before := links[index-1]
-		links = append(links, link{seq: 3 * index, index: index, prev: before.seq, skips: before.skipsOfNext()})
+		links = append(links, codec.Link{Seq: 3 * index, Index: index, Prev: before.Seq, Skips: before.SkipsOfNext()})
 	}
 	rng := rand.New(rand.NewPCG(5, 6))
 	for range 2000 {
 		last := links[1+rng.IntN(len(links)-1)]
-		goal, steps := 1+rng.Uint64N(last.index), 0
-		found, _ := descend(last, 0, func(k link) bool { return k.index >= goal }, func(seq uint64) (link, error) {
+		goal, steps := 1+rng.Uint64N(last.Index), 0
+		found, _ := descend(last, 0, func(k codec.Link) bool { return k.Index >= goal }, func(seq uint64) (codec.Link, error) {
 			steps++
 			return links[seq/3], nil
 		})
-		if found.index != goal || steps > 6*skipBase {
-			t.Fatalf("from %d to %d: found %d in %d steps", last.index, goal, found.index, steps)
+		if found.Index != goal || steps > 6*codec.SkipBase {
+			t.Fatalf("from %d to %d: found %d in %d steps", last.Index, goal, found.Index, steps)
 		}
 	}
 }

@@ -19,17 +19,19 @@ const (
 	generationKey = "spillway_generation"
 )
 
+// unfinishedFormat stands in the streams of a repair's copy until that is whole.
+const unfinishedFormat = "unfinished"
+
 const (
-	codeNoPeers        = 10005
-	codeNotClustered   = 10074
-	codeInvalidRequest = 10025
-	// minPayload leaves room for a feed's status and a useful part of a record.
-	minPayload = 256 << 10
+	codeNoPeers      = 10005
+	codeNotClustered = 10074
 )
 
 func newGeneration() string { return strings.ToLower(rand.Text()[:6]) }
 
-func (s *Store) streamConfigs() []jetstream.StreamConfig {
+// streamConfigs returns the streams as they are created: the log, the state, the
+// consumers and, in a cluster, the feeds.
+func (s *Store) streamConfigs(format string) []jetstream.StreamConfig {
 	subjects := func(kind string) []string { return []string{s.namespace + "." + kind + ".>"} }
 	configs := []jetstream.StreamConfig{
 		{Name: s.log.name, Subjects: subjects("log")},
@@ -40,97 +42,88 @@ func (s *Store) streamConfigs() []jetstream.StreamConfig {
 		configs[0].RePublish = &jetstream.RePublish{Source: subjects("log")[0], Destination: subjects("live")[0]}
 		configs = append(configs, jetstream.StreamConfig{Name: s.feeds.name, Subjects: subjects("feed"), MaxMsgsPerSubject: 1})
 	}
-	metadata := map[string]string{formatKey: formatVersion, generationKey: newGeneration()}
+	generation := newGeneration()
 	for i := range configs {
 		c := &configs[i]
-		c.Storage, c.Discard, c.AllowDirect, c.Metadata = jetstream.FileStorage, jetstream.DiscardNew, true, metadata
+		c.Storage, c.Discard, c.AllowDirect = jetstream.FileStorage, jetstream.DiscardNew, true
+		c.Metadata = map[string]string{formatKey: format, generationKey: generation}
 		// No message has an id, yet a starting server reads all that lie in this window.
 		c.Duplicates = 100 * time.Millisecond
 	}
 	return configs
 }
 
-// provision creates the streams that are missing, and returns the store's
+// provision creates the streams of a new store, and learns the store's
 // generation. It changes no stream that exists.
-func (s *Store) provision(ctx context.Context) (generation string, err error) {
-	if payload := s.conn.MaxPayload(); payload < minPayload {
-		return "", fmt.Errorf("the server's max_payload is %d bytes: raise it to at least %d", payload, minPayload)
-	}
+func (s *Store) provision(ctx context.Context, format string) error {
+	s.wanted = s.streamConfigs(format)
 	replicas := cmp.Or(s.config.Replicas, 3)
-	for _, config := range s.streamConfigs() {
-		config.Replicas = replicas
-		info, err := s.findOrCreate(ctx, config)
+	if !s.shared {
+		replicas = 1
+	}
+	for i := range s.wanted {
+		wanted := &s.wanted[i]
+		wanted.Replicas = replicas
+		info, err := s.findOrCreate(ctx, *wanted)
 		if err != nil {
-			return "", fmt.Errorf("stream %s: %w", config.Name, err)
+			return fmt.Errorf("stream %s: %w", wanted.Name, err)
 		}
-		if err := checkStream(info.Config); err != nil {
-			return "", fmt.Errorf("stream %s: %w", config.Name, err)
+		if err := checkStream(info.Config, *wanted); err != nil {
+			return err
 		}
 		replicas = info.Config.Replicas // the others follow the log
-		generation = cmp.Or(generation, info.Config.Metadata[generationKey])
+		wanted.Replicas, wanted.Metadata[generationKey] = replicas, info.Config.Metadata[generationKey]
 	}
-	if s.embedded != nil {
-		return s.embedded.generation, nil
-	}
-	return generation, nil
-}
-
-func checkStream(c jetstream.StreamConfig) error {
-	if found := c.Metadata[formatKey]; found == "" {
-		return fmt.Errorf("its metadata has no %s: put that back if an edit removed it, or choose another store.nats.namespace if the stream is not a gateway's", formatKey)
-	} else if found != formatVersion {
-		return unknownFormat(found)
-	}
-	if c.MaxAge > 0 || c.Discard != jetstream.DiscardNew || c.Retention != jetstream.LimitsPolicy {
-		return errors.New("it is set to discard messages, which only the gateway may do: remove its maximum age, and set it to discard new messages")
+	if s.generation = s.wanted[0].Metadata[generationKey]; s.embedded != nil {
+		s.generation = s.embedded.generation
 	}
 	return nil
-}
-
-func unknownFormat(found string) error {
-	return fmt.Errorf("it has format %q and this gateway reads only format %q, so nothing was changed: use the gateway that wrote it", found, formatVersion)
 }
 
 // peersPatience is how long a cluster that is still starting has to find room
 // for all replicas.
 const peersPatience = 10 * time.Second
 
-func (s *Store) findOrCreate(ctx context.Context, config jetstream.StreamConfig) (*jetstream.StreamInfo, error) {
-	if !s.shared {
-		config.Replicas = 1
-	}
+func (s *Store) findOrCreate(ctx context.Context, config jetstream.StreamConfig) (streamInfo, error) {
 	for started := time.Now(); ; {
-		info, err := stream{config.Name, s.client}.info(ctx)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
+		info, err := s.stream(config.Name).info(ctx)
+		if isMissing(err) {
 			if err = s.create(ctx, config); err == nil {
 				continue
 			}
 		}
 		switch refusal, refused := errors.AsType[*jetstream.APIError](err); {
-		case err == nil:
-			return info, nil
+		case err == nil || isDamage(err):
+			return info, err
+		case s.health.denied.Load() != nil:
+			return info, s.lacksPermission()
 		case hasCode(err, codeNotClustered) && s.config.Replicas == 0:
 			config.Replicas = 1
 		case hasCode(err, codeNoPeers):
 			// A server that is down is no reason to settle for fewer replicas for good.
-			if known := len(s.conn.Servers()); s.config.Replicas == 0 && known == 2 && time.Since(started) > peersPatience {
+			allUp := !strings.Contains(refusal.Description, "offline") && strings.Count(s.config.URL, ",") < 2
+			if s.config.Replicas == 0 && allUp && time.Since(started) > peersPatience {
 				config.Replicas = 2
 			}
-		case hasCode(err, codeInvalidRequest):
-			return nil, fmt.Errorf("%w; the servers must be version 2.11 or later", err)
 		case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse): // another gateway was first
 		case refused && (refusal.Code != 503 || hasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount)):
-			return nil, err
+			return info, err
 		case errors.Is(err, nats.ErrNoResponders) && s.conn.ConnectedClusterName() == "":
-			return nil, errors.New("JetStream is not enabled on the server")
+			return info, errors.New("JetStream is not enabled on the server")
 		}
 		if pause(ctx, retryPause) != nil {
-			return nil, err
+			return info, err
 		}
 	}
 }
 
+// create makes a missing stream, unless it must have existed before.
 func (s *Store) create(ctx context.Context, config jetstream.StreamConfig) error {
+	if config.Name != s.feeds.name { // which holds nothing that lasts
+		if err := s.checkNoneMissing(ctx); err != nil {
+			return err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
 	_, err := s.js.CreateStream(ctx, config)
@@ -138,4 +131,39 @@ func (s *Store) create(ctx context.Context, config jetstream.StreamConfig) error
 		s.logger.Info("created a stream", "name", config.Name, "replicas", config.Replicas)
 	}
 	return err
+}
+
+// checkNoneMissing refuses a store that has been written to and lacks a stream.
+// No gateway writes before they all exist.
+func (s *Store) checkNoneMissing(ctx context.Context) error {
+	used := false
+	for range 2 { // only what is missing after a write has been seen counts
+		for _, in := range s.lasting() {
+			info, err := in.info(ctx)
+			switch {
+			case isMissing(err) && used:
+				return damagef("the stream %s is missing, while others hold data", in.name)
+			case err != nil && !isMissing(err):
+				return err
+			}
+			used = used || info.State.LastSeq > 0
+		}
+	}
+	return nil
+}
+
+// lasting returns the streams that a backup holds.
+func (s *Store) lasting() [3]stream { return [3]stream{s.log, s.state, s.consumers.stream} }
+
+// checkWhole looks for loss that NATS would pass over.
+func (s *Store) checkWhole(ctx context.Context) error {
+	if e := s.embedded; e != nil && e.hasBounds {
+		return e.bounds.checkStreams(ctx, s.lasting())
+	}
+	for _, in := range s.lasting() {
+		if err := in.checkUncut(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

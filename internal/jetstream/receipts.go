@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // An idempotency key is stored in the same record as its events, so neither
@@ -19,14 +20,11 @@ const (
 	fileAfterKeys    = 8192
 	fileAfterRecords = 1024
 	fileAfterBytes   = 32 << 20
-	maxReceiptSize   = 2*16 + 3*10
 )
 
 type receipt struct {
-	body         [16]byte
-	first, count uint64
-	ts           int64
-	seq          uint64 // of its record; 0 once filed
+	codec.Receipt
+	seq uint64 // of its record; 0 once filed
 }
 
 // receipts knows a topic's idempotency keys. It loads them on first need.
@@ -44,47 +42,48 @@ type knownReceipts struct {
 	records int // behind recent
 	bytes   uint64
 
+	loaded       bool   // every file was readable once
 	filedThrough uint64 // files cover the log up to this seq
 	lastFile     uint64
-	index        keyIndex
+	index        receiptIndex
 	openFile     uint64 // repeats come in runs, so the last file read is kept
 	open         map[[16]byte]receipt
 }
 
-func (r *receipts) subject() string { return r.log.store.subject("state.keys", r.log.topic) }
+func (r *receipts) subject() string { return r.log.store.receiptFilesOf(r.log.topic) }
 
 func (r *receipts) expired(ts int64) bool {
-	return time.Since(time.UnixMilli(ts)) >= r.log.rule.IdempotencyWindow
+	return time.Since(time.UnixMilli(ts)) >= r.log.rule().IdempotencyWindow
 }
 
 // follow takes the keys of the newest record if that costs no waiting.
 // Otherwise refresh finds them in the log.
-func (r *receipts) follow(b batch) {
-	if !b.has(flagReceipts) || !r.mu.TryLock() {
+func (r *receipts) follow(b codec.Batch) {
+	if !b.Has(codec.FlagReceipts) || !r.mu.TryLock() {
 		return
 	}
 	defer r.mu.Unlock()
-	if r.epoch == b.epoch && b.keyedAt <= r.seen && b.first() > r.seen && len(r.recent) < 4*fileAfterKeys {
+	if r.epoch == b.Epoch && b.PrevReceipts <= r.seen && b.First() > r.seen && len(r.recent) < 4*fileAfterKeys {
 		r.addLocked(b)
-		r.seen = b.first()
+		r.seen = b.First()
 	}
 }
 
-func (r *receipts) addLocked(b batch) {
+func (r *receipts) addLocked(b codec.Batch) {
 	if r.recent == nil {
 		r.recent = map[[16]byte]receipt{}
 	}
-	for _, entry := range b.entries {
-		if id := entry.Idempotency; id != (hub.Idempotency{}) && r.recent[id.Key].seq < b.first() {
-			r.recent[id.Key] = receipt{id.Body, entry.Events[0].Seq, uint64(len(entry.Events)), b.ts, b.first()}
+	for _, entry := range b.Entries {
+		if id := entry.Idempotency; id != (hub.Idempotency{}) && r.recent[id.Key].seq < b.First() {
+			r.recent[id.Key] = receipt{codec.Receipt{Idempotency: id, First: entry.Events[0].Seq, Count: uint64(len(entry.Events)), TS: b.TS}, b.First()}
 		}
 	}
 	r.records++
-	r.bytes += sizeOf(b.events)
+	r.bytes += codec.SizeOf(b.Events...)
 }
 
 // recall sets the outcome of each entry whose key the log up to tip has seen.
-func (r *receipts) recall(ctx context.Context, tip link, entries []hub.Entry, outcomes []hub.Outcome) error {
+func (r *receipts) recall(ctx context.Context, tip codec.Link, entries []hub.Entry, outcomes []hub.Outcome) error {
 	if !slices.ContainsFunc(entries, func(e hub.Entry) bool { return e.Idempotency != hub.Idempotency{} }) {
 		return nil
 	}
@@ -105,11 +104,11 @@ func (r *receipts) recall(ctx context.Context, tip link, entries []hub.Entry, ou
 		switch given, found, err := r.findLocked(ctx, entry.Idempotency.Key); {
 		case err != nil:
 			return err
-		case found && given.body != entry.Idempotency.Body:
+		case found && given.Body != entry.Idempotency.Body:
 			outcomes[i].Err = hub.ErrIdempotencyConflict
 		case found:
 			outcomes[i].Receipt = ackproto.Receipt{
-				Epoch: r.log.store.epochOf(tip), First: given.first, Last: given.first + given.count - 1, Duplicate: true,
+				Epoch: r.log.store.epochOf(tip), First: given.First, Last: given.First + given.Count - 1, Duplicate: true,
 			}
 		}
 	}
@@ -117,7 +116,7 @@ func (r *receipts) recall(ctx context.Context, tip link, entries []hub.Entry, ou
 }
 
 func (r *receipts) findLocked(ctx context.Context, key [16]byte) (receipt, bool, error) {
-	if given, found := r.recent[key]; found && !r.expired(given.ts) {
+	if given, found := r.recent[key]; found && !r.expired(given.TS) {
 		return given, true, nil
 	}
 	for _, seq := range r.index.candidates(key) {
@@ -129,13 +128,16 @@ func (r *receipts) findLocked(ctx context.Context, key [16]byte) (receipt, bool,
 			if m.seq != seq {
 				continue // it has expired
 			}
-			file, err := decodeKeyFile(m.data)
+			file, err := codec.DecodeReceiptFile(m.data)
 			if err != nil {
 				return receipt{}, false, err
 			}
-			r.openFile, r.open = seq, maps.Collect(file.all)
+			r.openFile, r.open = seq, make(map[[16]byte]receipt, len(file.Receipts))
+			for _, given := range file.Receipts {
+				r.open[given.Key] = receipt{Receipt: given}
+			}
 		}
-		if given, found := r.open[key]; found && !r.expired(given.ts) {
+		if given, found := r.open[key]; found && !r.expired(given.TS) {
 			return given, true, nil
 		}
 	}
@@ -144,20 +146,20 @@ func (r *receipts) findLocked(ctx context.Context, key [16]byte) (receipt, bool,
 
 // refreshLocked learns the keys up to tip: from the files, and then from the
 // records that no file covers, each of which names the one before.
-func (r *receipts) refreshLocked(ctx context.Context, tip link) error {
-	if r.epoch != tip.epoch {
-		r.knownReceipts = knownReceipts{epoch: tip.epoch}
+func (r *receipts) refreshLocked(ctx context.Context, tip codec.Link) error {
+	if r.epoch != tip.Epoch {
+		r.knownReceipts = knownReceipts{epoch: tip.Epoch}
 	}
-	if tip.lastKeyed() <= r.seen {
+	if tip.LastReceipts() <= r.seen {
 		return nil
 	}
 	if err := r.loadFilesLocked(ctx); err != nil {
 		return err
 	}
-	for seq := tip.lastKeyed(); seq > r.seen; {
-		var b batch
-		err := r.log.chain.records(ctx, seq, tip, scanBytes, func(record part) (err error) {
-			if b, err = decodeBatch(record); err == nil {
+	for seq := tip.LastReceipts(); seq > r.seen; {
+		var b codec.Batch
+		err := r.log.chain.records(ctx, seq, tip, scanBytes, func(record codec.Part) (err error) {
+			if b, err = codec.DecodeBatch(record); err == nil {
 				err = errStop
 			}
 			return err
@@ -165,36 +167,44 @@ func (r *receipts) refreshLocked(ctx context.Context, tip link) error {
 		if err != nil {
 			return err
 		}
-		if b.first() != seq { // removed, which happens only once its keys are filed or expired
+		if b.First() != seq { // removed, which happens only once its keys are filed or expired
 			if err := r.loadFilesLocked(ctx); err != nil {
 				return err
 			}
 			break
 		}
-		if r.expired(b.ts) {
+		if r.expired(b.TS) {
 			break
 		}
 		r.addLocked(b)
-		seq = b.keyedAt
+		seq = b.PrevReceipts
 	}
-	r.seen = max(r.seen, tip.lastKeyed())
+	r.seen = max(r.seen, tip.LastReceipts())
 	return nil
 }
 
 // loadFilesLocked indexes the files that are new, whichever node wrote them.
 func (r *receipts) loadFilesLocked(ctx context.Context) error {
 	before := r.filedThrough
-	err := r.log.store.state.each(ctx, r.subject(), r.lastFile+1, func(m message) error {
-		file, err := decodeKeyFile(m.data)
-		if err != nil {
+	index := func(m message) error {
+		file, err := codec.DecodeReceiptFile(m.data)
+		if err != nil || m.seq <= r.lastFile {
 			return err
 		}
-		if r.lastFile = m.seq; file.epoch == r.epoch {
+		if r.lastFile = m.seq; file.Epoch == r.epoch {
 			r.index.add(m.seq, file)
-			r.filedThrough = max(r.filedThrough, file.through)
+			r.filedThrough = max(r.filedThrough, file.Through)
 		}
 		return nil
-	})
+	}
+	var err error
+	if state := r.log.store.state; r.loaded {
+		err = state.each(ctx, r.subject(), r.lastFile+1, index)
+	} else if err = state.all(ctx, r.subject(), index); err != nil {
+		r.knownReceipts = knownReceipts{epoch: r.epoch} // a file that was passed over may hold any key
+		return err
+	}
+	r.loaded = true
 	r.index.expire(r.expired)
 	if r.filedThrough > before {
 		maps.DeleteFunc(r.recent, func(_ [16]byte, given receipt) bool { return given.seq <= r.filedThrough })
@@ -214,34 +224,35 @@ func (r *receipts) fileLocked(ctx context.Context, needed func() bool) error {
 		return err
 	}
 	store := r.log.store
-	keys := slices.Collect(maps.Keys(r.recent))
-	for size := min(2*fileAfterKeys, int(store.conn.MaxPayload()-maxLinkSize)/maxReceiptSize); len(keys) > 0; {
-		count := min(size, len(keys))
-		var through uint64 // only the last file vouches for the others
-		if count == len(keys) {
-			through = r.seen
+	unfiled := make([]codec.Receipt, 0, len(r.recent))
+	for _, given := range r.recent {
+		unfiled = append(unfiled, given.Receipt)
+	}
+	for size := min(2*fileAfterKeys, store.bodySize()/codec.MaxReceiptSize); len(unfiled) > 0; {
+		file := codec.ReceiptFile{Epoch: r.epoch, Receipts: unfiled[:min(size, len(unfiled))]}
+		if unfiled = unfiled[len(file.Receipts):]; len(unfiled) == 0 {
+			file.Through = r.seen // only the last file vouches for the others
 		}
-		data := encodeKeyFile(r.epoch, through, keys[:count], r.recent)
+		data := file.Encode()
 		if err := store.space.takeReserve(len(data)); err != nil {
 			return err
 		}
-		if err := store.state.putFor(ctx, r.subject(), data, r.log.rule.IdempotencyWindow); err != nil {
+		if err := store.state.putFor(ctx, r.subject(), data, r.log.rule().IdempotencyWindow); err != nil {
 			return err
 		}
-		keys = keys[count:]
 	}
 	return r.loadFilesLocked(ctx)
 }
 
 // cover makes sure that no key depends on the log before the record at keep.
-func (r *receipts) cover(ctx context.Context, tip, keep link) error {
-	if keep.keyedAt == 0 {
+func (r *receipts) cover(ctx context.Context, tip, keep codec.Link) error {
+	if keep.PrevReceipts == 0 {
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.refreshLocked(ctx, tip); err != nil || keep.keyedAt <= r.filedThrough {
+	if err := r.refreshLocked(ctx, tip); err != nil || keep.PrevReceipts <= r.filedThrough {
 		return err
 	}
-	return r.fileLocked(ctx, func() bool { return keep.keyedAt > r.filedThrough })
+	return r.fileLocked(ctx, func() bool { return keep.PrevReceipts > r.filedThrough })
 }

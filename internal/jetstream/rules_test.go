@@ -19,7 +19,7 @@ func TestStateOutlivesALogRuleThatWritesNothing(t *testing.T) {
 	l := s.newLog(w.topic, durableState.WithDefaults(), absentFollower{})
 	last, _, err := l.chain.last(t.Context())
 	want(t, "last", err, nil)
-	state, _, err := l.loadState(t.Context(), last.link)
+	state, _, err := l.loadState(t.Context(), last.Link)
 	want(t, "loading the state", err, nil)
 	want(t, "keys", len(state), 1)
 }
@@ -51,7 +51,7 @@ func TestFoldingALongLogLeavesSnapshotsOnTheWay(t *testing.T) {
 	w.store.saveFoldAfter = 0
 	_, _, err := w.loadState(t.Context(), w.current())
 	want(t, "error", err, nil)
-	state, mark, err := w.readSnapshot(t.Context(), w.current().epoch)
+	state, mark, err := w.readSnapshot(t.Context(), w.current().Epoch)
 	if err != nil || mark.head != 2 || len(state) != 2 {
 		t.Errorf("the snapshot has %d keys up to event %d (%v)", len(state), mark.head, err)
 	}

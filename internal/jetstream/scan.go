@@ -36,6 +36,33 @@ func (s stream) each(ctx context.Context, filter string, seq uint64, visit func(
 	}
 }
 
+// all is each from the start, and makes sure that NATS has passed over no
+// message that it cannot read. It may visit some twice.
+func (s stream) all(ctx context.Context, filter string, visit func(message) error) error {
+	_, err := confirmed(ctx, func(ctx context.Context) (visited uint64, err error) {
+		var last uint64
+		counting := func(m message) error {
+			visited, last = visited+1, m.seq
+			return visit(m)
+		}
+		if err := s.each(ctx, filter, 1, counting); err != nil {
+			return 0, err
+		}
+		count, err := s.count(ctx, filter)
+		if err == nil && visited < count { // some may be new
+			err = s.each(ctx, filter, last+1, counting)
+		}
+		if err == nil && visited < count {
+			err = damagef("%d of the messages on %s cannot be read", count-visited, filter)
+		}
+		return visited, err
+	})
+	if found, damaged := errors.AsType[*damage](err); damaged { // visit must not outlive this call
+		found.recheck = func(ctx context.Context) error { return s.all(ctx, filter, func(message) error { return nil }) }
+	}
+	return err
+}
+
 // batch returns some of the messages that match from seq on, without a hole.
 // Any fault just makes it shorter.
 func (s stream) batch(ctx context.Context, filter string, seq uint64) (messages []message) {
@@ -53,10 +80,10 @@ func (s stream) batch(ctx context.Context, filter string, seq uint64) (messages 
 
 // fetch asks any replica for a batch, and passes on its replies while take agrees.
 func (s stream) fetch(ctx context.Context, what getRequest, take func(*nats.Msg) bool) {
-	if s.batches.Acquire(ctx, 1) != nil {
+	if s.reads.Acquire(ctx, 1) != nil {
 		return
 	}
-	defer s.batches.Release(1)
+	defer s.reads.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
 	what.Batch = maxBatchMessages

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 )
 
 // A snapshotMark says what a stored snapshot of keyed state covers.
@@ -21,65 +23,50 @@ const maxShortSegments = 32
 
 // dueAt reports whether the log since the snapshot has outgrown it. Snapshots
 // thus cost no more than the log, and opening a topic reads twice its state.
-func (m snapshotMark) dueAt(tip link) bool {
-	grown := tip.bytes - m.bytes
-	return grown >= max(m.size, minSegmentBytes) || tip.segment >= m.segment+grown/minSegmentBytes+maxShortSegments
-}
-
-func encodeSnapshot(tip link, state []hub.Keyed) []byte {
-	body := appendNumbers(nil, tip.seq, tip.segment)
-	for i := range state {
-		value := &state[i]
-		body = appendEvent(appendText(appendNumbers(body, value.Seq, uint64(value.TS)), value.Source), &value.Event)
-	}
-	return body
-}
-
-func decodeSnapshot(record part, state map[string]hub.Keyed) (snapshotMark, error) {
-	d := decoder{rest: record.body}
-	mark := snapshotMark{seq: d.number(), segment: d.number(), head: record.head, bytes: record.bytes, size: uint64(len(record.body))}
-	for d.more() {
-		seq, ts, source := d.number(), int64(d.number()), string(d.text())
-		event := d.event(seq, ts)
-		state[event.Key] = hub.Keyed{Event: event, Source: source}
-	}
-	return mark, d.err
+func (m snapshotMark) dueAt(tip codec.Link) bool {
+	grown := tip.Bytes - m.bytes
+	return grown >= max(m.size, minSegmentBytes) || tip.Segment >= m.segment+grown/minSegmentBytes+maxShortSegments
 }
 
 // readSnapshot returns the newest whole snapshot of an epoch, if there is one.
 func (l *topicLog) readSnapshot(ctx context.Context, epoch uint64) (map[string]hub.Keyed, snapshotMark, error) {
 	state := map[string]hub.Keyed{}
 	last, _, err := l.snapshots.last(ctx)
-	if err != nil || last.seq == 0 {
+	if err != nil || last.Seq == 0 {
 		return state, snapshotMark{}, err
 	}
-	from := last.first()
-	if last.has(flagMore) {
+	from := last.First()
+	if last.Has(codec.FlagMore) {
 		from = 1
 	}
-	var newest part
-	err = l.snapshots.records(ctx, from, last.link, scanBytes, func(record part) error {
-		newest = record
-		return nil
-	})
-	if err != nil || newest.epoch != epoch {
+	var newest codec.Part
+	if last.Epoch == epoch {
+		err = l.snapshots.records(ctx, from, last.Link, scanBytes, func(record codec.Part) error {
+			newest = record
+			return nil
+		})
+	}
+	if err != nil || newest.Epoch != epoch {
 		return state, snapshotMark{}, err
 	}
-	mark, err := decodeSnapshot(newest, state)
-	return state, mark, err
+	snapshot, err := codec.DecodeSnapshot(newest.Body)
+	for _, value := range snapshot.Values {
+		state[value.Key] = value
+	}
+	return state, snapshotMark{snapshot.Seq, snapshot.Segment, newest.Head, newest.Bytes, uint64(len(newest.Body))}, err
 }
 
 // loadState returns the keyed state at last: a snapshot, and the log after it.
 // A long log takes several attempts, each of which leaves a snapshot further on.
-func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snapshotMark, error) {
-	if last.head == 0 {
+func (l *topicLog) loadState(ctx context.Context, last codec.Link) ([]hub.Keyed, snapshotMark, error) {
+	if last.Head == 0 {
 		return nil, snapshotMark{}, nil
 	}
-	state, mark, err := l.readSnapshot(ctx, last.epoch)
+	state, mark, err := l.readSnapshot(ctx, last.Epoch)
 	if err != nil {
 		return nil, mark, err
 	}
-	if mark.seq > last.seq {
+	if mark.seq > last.Seq {
 		return nil, mark, errMoved
 	}
 	head, saved := mark.head, time.Now()
@@ -90,20 +77,20 @@ func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snaps
 		clear(state)
 		return l.checkStateExpired(ctx, last, mark)
 	}
-	err = l.chain.records(ctx, mark.seq+1, last, scanBytes, func(record part) error {
-		b, err := decodeBatch(record)
-		if err == nil {
-			err = reach(b.head - uint64(len(b.events)))
+	err = l.chain.records(ctx, mark.seq+1, last, scanBytes, func(record codec.Part) error {
+		b, err := codec.DecodeBatch(record)
+		if err == nil && !b.Has(codec.FlagLost) {
+			err = reach(b.Before())
 		}
-		b.foldInto(state)
-		if head = b.head; err == nil && time.Since(saved) > l.store.saveFoldAfter {
-			_, _ = l.storeSnapshot(ctx, b.link, slices.Collect(maps.Values(state))) // it only saves time
+		fold(state, b)
+		if head = b.Head; err == nil && time.Since(saved) > l.store.saveFoldAfter {
+			_, _ = l.storeSnapshot(ctx, b.Link, slices.Collect(maps.Values(state))) // it only saves time
 			saved = time.Now()
 		}
 		return err
 	})
 	if err == nil {
-		err = reach(last.head)
+		err = reach(last.Head)
 	}
 	return slices.Collect(maps.Values(state)), mark, err
 }
@@ -111,16 +98,25 @@ func (l *topicLog) loadState(ctx context.Context, last link) ([]hub.Keyed, snaps
 // checkStateExpired explains why events after a snapshot are missing. That is in
 // order only if retention removed them while the topic kept no keyed state, or
 // if the ttl had ended all of them.
-func (l *topicLog) checkStateExpired(ctx context.Context, last link, seen snapshotMark) error {
-	_, mark, err := l.readSnapshot(ctx, last.epoch)
-	if err == nil && (mark != seen || !last.has(flagHistory) && !forgettable(l.rule, last)) {
-		return errHole
-	}
+func (l *topicLog) checkStateExpired(ctx context.Context, last codec.Link, seen snapshotMark) error {
+	_, err := confirmed(ctx, func(ctx context.Context) (snapshotMark, error) {
+		_, mark, err := l.readSnapshot(ctx, last.Epoch)
+		if err != nil || mark != seen {
+			return mark, cmp.Or(err, errHole)
+		}
+		if last.Has(codec.FlagHistory) || forgettable(*l.rule(), last) {
+			return mark, nil
+		}
+		if now, _, err := l.chain.last(ctx); err != nil || now.Epoch != last.Epoch {
+			return mark, cmp.Or(err, errHole)
+		}
+		return mark, damagef("the snapshot of its keyed state is missing from the stream %s", l.store.state.name)
+	})
 	return err
 }
 
-func (b batch) foldInto(state map[string]hub.Keyed) {
-	for _, entry := range b.entries {
+func fold(state map[string]hub.Keyed, b codec.Batch) {
+	for _, entry := range b.Entries {
 		for _, event := range entry.Events {
 			if event.Delete {
 				delete(state, event.Key)
@@ -140,14 +136,14 @@ func (l *topicLog) writeSnapshot(ctx context.Context) (_ snapshotMark, err error
 	var state []hub.Keyed
 	l.mu.Lock()
 	tip, closed := l.tip, l.closed
-	if l.keyed && !closed {
+	if l.keepsState && !closed {
 		state = l.follower.State()
 	}
 	l.mu.Unlock()
-	if closed || tip.has(flagMore) {
+	if closed || tip.Has(codec.FlagMore) {
 		return snapshotMark{}, errMidRecord
 	}
-	if !l.keyed {
+	if !l.keepsState {
 		if state, _, err = l.loadState(ctx, tip); err != nil {
 			return snapshotMark{}, err
 		}
@@ -156,25 +152,30 @@ func (l *topicLog) writeSnapshot(ctx context.Context) (_ snapshotMark, err error
 }
 
 // storeSnapshot stores the state at tip, and removes older snapshots.
-func (l *topicLog) storeSnapshot(ctx context.Context, tip link, state []hub.Keyed) (snapshotMark, error) {
+func (l *topicLog) storeSnapshot(ctx context.Context, tip codec.Link, state []hub.Keyed) (snapshotMark, error) {
 	base, _, err := l.snapshots.last(ctx)
 	if err != nil {
 		return snapshotMark{}, err
 	}
-	if base.epoch == tip.epoch && base.head > tip.head {
+	if base.Epoch == tip.Epoch && base.Head > tip.Head {
 		return snapshotMark{}, errMoved // a newer one may be all that covers part of the log
 	}
-	record := part{
-		link{epoch: tip.epoch, writer: l.store.nextWriter(), segment: base.segment + 1, head: tip.head, bytes: tip.bytes},
-		encodeSnapshot(tip, state),
+	if base.Seq != 0 && base.Epoch != tip.Epoch {
+		if last, _, err := l.chain.last(ctx); err != nil || last.Epoch != tip.Epoch {
+			return snapshotMark{}, cmp.Or(err, errMoved) // the topic has been deleted, and that snapshot is of its next life
+		}
 	}
-	if err := l.store.space.takeReserve(len(record.body)); err != nil {
+	record := codec.Part{
+		Link: codec.Link{Epoch: tip.Epoch, Writer: l.store.nextWriter(), Segment: base.Segment + 1, Head: tip.Head, Bytes: tip.Bytes},
+		Body: codec.Snapshot{Seq: tip.Seq, Segment: tip.Segment, Values: state}.Encode(),
+	}
+	if err := l.store.space.takeReserve(len(record.Body)); err != nil {
 		return snapshotMark{}, err
 	}
-	var stored link
-	if err := l.snapshots.write(ctx, base.link, record, func(p part) { stored = p.link }); err != nil {
+	var stored codec.Link
+	if err := l.snapshots.write(ctx, base.Link, record, func(p codec.Part) { stored = p.Link }); err != nil {
 		return snapshotMark{}, err
 	}
-	mark := snapshotMark{tip.seq, tip.segment, tip.head, tip.bytes, uint64(len(record.body))}
-	return mark, l.snapshots.purge(ctx, stored.segment, stored.first())
+	mark := snapshotMark{tip.Seq, tip.Segment, tip.Head, tip.Bytes, uint64(len(record.Body))}
+	return mark, l.snapshots.purgeBelow(ctx, stored.Segment, stored.First())
 }

@@ -10,6 +10,8 @@ import (
 var errFull = ackproto.Errorf(ackproto.OverLimit,
 	"storage is full, so nothing was published: free disk space, set a retention, or raise store.max_bytes")
 
+var errDiskFull = ackproto.Errorf(ackproto.Unavailable, "the disk is full: free some space")
+
 // maxReserve is how much of the disk publishes leave free, or a tenth if that is
 // less. NATS stops serving reads once a write has failed, and consumers and
 // retention need to write too.

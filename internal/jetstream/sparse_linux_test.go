@@ -39,7 +39,7 @@ func TestAQuietTopicIsReadWithoutTheOthers(t *testing.T) {
 
 			s := openStore(t, w.store.config, busyRule, rule)
 			before := bytesRead(t)
-			if w = open(t, s, "quiet"); !w.keyed {
+			if w = open(t, s, "quiet"); !w.keepsState {
 				w.wantLog(specs...)
 			}
 			if read := bytesRead(t) - before; read > 48<<20 {
@@ -83,7 +83,7 @@ func TestAQuietTopicIsTrimmedWithoutTheOthers(t *testing.T) {
 			}
 			oldest, err := w.chain.next(t.Context(), 1)
 			want(t, "reading the oldest record", err, nil)
-			want(t, "the first two events are gone", oldest.head > 2, true)
+			want(t, "the first two events are gone", oldest.Head > 2, true)
 		})
 	}
 }

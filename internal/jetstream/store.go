@@ -14,43 +14,50 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
 	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
 // Config says where topics are stored.
 type Config = storage.Config
 
-// A Store is a hub.Store and, when Shared, a bridge.Cluster. Its methods may overlap.
+// A Store is a storage.Store. Its methods may overlap.
 type Store struct {
 	*client
 	config     Config
-	rules      []hub.Rule
+	rules      atomic.Pointer[[]hub.Rule]
 	logger     *slog.Logger
 	namespace  string
 	shared     bool
 	embedded   *embedded // nil when shared
+	extent     *extent   // likewise
 	generation string
 	node       uint32
 	writes     atomic.Uint32
 
 	saveFoldAfter time.Duration // how long keyed state is folded from a log before it is saved
 
+	wanted            []jetstream.StreamConfig
 	log, state, feeds stream
 	consumers         consumers
 	space             space
 	health            health
+	damages           damages
 	arrivals          arrivals
 	laps              laps
+	catalog           catalog
 	tending           *semaphore.Weighted
+	replaying         *semaphore.Weighted
 
-	mu     sync.Mutex // taken after a topicLog's
-	logs   map[string]*topicLog
-	listed map[string]link
-	closed bool
+	mu        sync.Mutex // taken after a topicLog's
+	logs      map[string]*topicLog
+	keptBells []bell
+	closed    bool
 
 	ctx        context.Context
 	cancel     context.CancelFunc
@@ -62,76 +69,149 @@ const startTimeout = 30 * time.Second
 
 // Open starts or joins the store for a gateway with the given rules. Close must follow.
 func Open(config Config, rules []hub.Rule, logger *slog.Logger) (*Store, error) {
-	s := &Store{
-		config: config, rules: rules, logger: logger, shared: config.URL != "", namespace: "spillway",
-		node:          rand.Uint32(), //nolint:gosec // it only tells nodes apart
-		saveFoldAfter: 3 * time.Second,
-		tending:       semaphore.NewWeighted(4), logs: map[string]*topicLog{}, listed: map[string]link{},
-	}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
-	if err := s.start(); err != nil {
+	s := newStore(config, logger)
+	s.rules.Store(&rules)
+	if err := s.start(rules); err != nil {
 		s.Close()
-		if s.shared {
-			return nil, fmt.Errorf("NATS: %w", err)
+		if isDamage(err) {
+			err = fmt.Errorf("it is damaged (%w): run `gateway repair` to see what is lost and keep the rest, or restore a backup", err)
 		}
-		return nil, fmt.Errorf("data directory %s: %w", config.Dir(), err)
+		return nil, s.locate(err)
 	}
 	return s, nil
 }
 
-func (s *Store) start() (err error) {
-	s.health.probeNow = make(chan struct{}, 1)
+func newStore(config Config, logger *slog.Logger) *Store {
+	s := &Store{
+		config: config, logger: logger, shared: config.URL != "", namespace: "spillway",
+		node:          rand.Uint32(), //nolint:gosec // it only tells nodes apart
+		saveFoldAfter: 3 * time.Second,
+		tending:       semaphore.NewWeighted(4), replaying: semaphore.NewWeighted(maxReplays), logs: map[string]*topicLog{},
+	}
 	if s.shared {
-		s.namespace = cmp.Or(s.config.Namespace, s.namespace)
-	} else if s.embedded, err = startEmbedded(s.config.Dir(), s.logger); err != nil {
-		return err
+		s.namespace = cmp.Or(config.Namespace, s.namespace)
+	}
+	s.health.probeNow, s.damages.topics, s.catalog.topics = newBell(), map[string]error{}, map[string]*listing{}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+// locate says which store an error is about.
+func (s *Store) locate(err error) error {
+	if s.shared {
+		return fmt.Errorf("NATS: %w", err)
+	}
+	return fmt.Errorf("data directory %s: %w", s.config.Dir(), err)
+}
+
+// reach starts the embedded server, if there is to be one, and connects.
+func (s *Store) reach(why purpose) (err error) {
+	if !s.shared {
+		if s.embedded, err = startEmbedded(s.config.Dir(), why, s.logger); err != nil {
+			return err
+		}
+		if why == serving {
+			s.extent = new(extent)
+		}
 	}
 	if s.client, err = s.connect(); err != nil {
 		return err
 	}
-	named := func(name string) stream { return stream{strings.ToUpper(s.namespace) + "_" + name, s.client} }
+	named := func(name string) stream { return s.stream(strings.ToUpper(s.namespace) + "_" + name) }
 	s.log, s.state, s.feeds = named("LOG"), named("STATE"), named("FEEDS")
 	s.consumers.init(s, named("CONSUMERS"))
 	s.space = space{limit: s.config.MaxBytes, disk: s.embedded}
+	return s.checkServer()
+}
 
-	ctx, cancel := context.WithTimeout(s.ctx, startTimeout)
-	defer cancel()
-	if s.generation, err = s.provision(ctx); err != nil {
+func (s *Store) stream(name string) stream { return stream{name, s.client, new(linkCache), s.extent} }
+
+func (s *Store) start(rules []hub.Rule) error {
+	if err := s.reach(serving); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(s.ctx, startTimeout)
+	defer cancel()
 	if s.shared {
-		if err := s.listen(); err != nil {
+		if err := s.join(ctx); err != nil {
 			return err
 		}
-	}
-	lastSeq, err := s.probe(ctx)
-	for ; err != nil; lastSeq, err = s.probe(ctx) {
-		if pause(ctx, retryPause) != nil {
-			return err
+	} else if err := s.takeOver(ctx); err != nil {
+		if isDamage(err) { // NATS may have tidied the evidence away
+			err = errors.Join(err, s.embedded.markDamaged(err))
 		}
+		return err
 	}
-	s.laps.endAt(lastSeq)
-	if err := s.checkOrphans(s.ctx, s.config.Discard); err != nil {
+	if err := insist(ctx, func() error {
+		lastSeq, err := s.probe(ctx)
+		s.laps.endAt(lastSeq)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := s.checkOrphans(s.ctx, rules, s.config.Discard); err != nil {
 		return err
 	}
 	s.spawn(s.watch)
 	s.spawn(s.runJanitor)
+	if s.shared {
+		s.spawn(s.recheckDamages)
+	}
 	return nil
+}
+
+// takeOver readies the streams of the data directory.
+func (s *Store) takeOver(ctx context.Context) error {
+	if err := s.checkWhole(ctx); err != nil {
+		return err
+	}
+	if err := s.provision(ctx, codec.Version); err != nil {
+		return err
+	}
+	return s.extent.open(ctx, s.embedded.dir, s.lasting())
+}
+
+// join readies the streams of outside servers.
+func (s *Store) join(ctx context.Context) error {
+	if err := s.provision(ctx, codec.Version); err != nil {
+		return err
+	}
+	if err := s.listen(); err != nil {
+		return err
+	}
+	return insist(ctx, func() error { return cmp.Or(s.checkPermissions(ctx), s.checkWhole(ctx)) })
+}
+
+// insist repeats an attempt until it succeeds, fails for good, or ctx ends.
+func insist(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if _, refused := errors.AsType[*ackproto.Error](err); err == nil || refused || isDamage(err) || isUnfit(err) {
+			return err
+		}
+		if ctx.Err() != nil || !errors.Is(err, errMoved) && pause(ctx, retryPause) != nil {
+			return err
+		}
+	}
 }
 
 // Close stores what consumers have acked, and stops. Close the hub first.
 func (s *Store) Close() {
 	s.consumers.flush()
 	s.mu.Lock()
+	again := s.closed
 	s.closed = true
 	s.mu.Unlock()
+	if again {
+		return
+	}
 	s.cancel()
 	s.background.Wait()
 	if s.client != nil {
 		s.conn.Close()
 	}
 	if s.embedded != nil {
-		s.embedded.stop()
+		s.embedded.stop(s.extent)
 	}
 }
 
@@ -147,14 +227,6 @@ func (s *Store) spawn(work func(context.Context)) {
 // Shared reports whether other gateways may use the same store.
 func (s *Store) Shared() bool { return s.shared }
 
-// Holds implements hub.Store.
-func (s *Store) Holds(rule hub.Rule) bool { return s.shared || rule.Durable }
-
-func (s *Store) ruleOf(topic string) (rule hub.Rule, held bool) {
-	rule, found := hub.FindRule(s.rules, topic)
-	return rule, found && s.Holds(rule)
-}
-
 // Open implements hub.Store.
 func (s *Store) Open(ctx context.Context, topic string, rule hub.Rule, follower hub.Follower) (hub.Log, error) {
 	l := s.newLog(topic, rule, follower)
@@ -169,7 +241,7 @@ func (s *Store) Open(ctx context.Context, topic string, rule hub.Rule, follower 
 }
 
 func (s *Store) detach(l *topicLog) {
-	s.noteTip(l.topic, l.current(), false)
+	s.catalog.note(l.topic, l.current())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logs[l.topic] == l {
@@ -189,34 +261,14 @@ func (s *Store) allOpen() []*topicLog {
 	return slices.Collect(maps.Values(s.logs))
 }
 
-// subject names something of a topic. The topic is one token, whatever dots it has.
-func (s *Store) subject(kind, topic string) string {
-	return s.namespace + "." + kind + "." + strings.ReplaceAll(topic, ".", "/")
-}
-
-// topicOf is the reverse of subject, for a kind of one token.
-func (s *Store) topicOf(subject string) string {
-	_, rest, _ := strings.Cut(strings.TrimPrefix(subject, s.namespace+"."), ".")
-	token, _, _ := strings.Cut(rest, ".")
-	return strings.ReplaceAll(token, "/", ".")
-}
-
-func (s *Store) chainOf(topic string) chain {
-	return chain{stream: s.log, prefix: s.subject("log", topic) + ".", landmarks: new(landmarks)}
-}
-
-func (s *Store) snapshotsOf(topic string) chain {
-	return chain{stream: s.state, prefix: s.subject("state.snapshot", topic) + ".", landmarks: new(landmarks)}
-}
-
 // nextWriter returns a number that names one attempt of this node at a write.
 func (s *Store) nextWriter() uint64 { return uint64(s.node)<<32 | uint64(s.writes.Add(1)) }
 
-func (s *Store) wrote(l link) bool { return l.writer>>32 == uint64(s.node) }
+func (s *Store) wrote(l codec.Link) bool { return l.Writer>>32 == uint64(s.node) }
 
 // answersFor reports whether a topic's upkeep falls to this node: among many,
 // that is the one that wrote last.
-func (s *Store) answersFor(tip link) bool { return !s.shared || s.wrote(tip) }
+func (s *Store) answersFor(tip codec.Link) bool { return !s.shared || s.wrote(tip) }
 
 // explain makes an error fit for a client.
 func explain(err error) error {

@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
 	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/semaphore"
 )
 
 // A stream makes requests of one JetStream stream. The client library's own
@@ -20,24 +19,17 @@ import (
 type stream struct {
 	name string
 	*client
-}
-
-// A client is a connection, and its bounds on requests under way. NATS drops
-// requests when too many wait.
-type client struct {
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	patience time.Duration // for the answer to one request
-	requests *semaphore.Weighted
-	batches  *semaphore.Weighted
+	links  *linkCache
+	extent *extent // nil unless the stream is in the data directory
 }
 
 // A message is a stored message. The zero value stands for none.
 type message struct {
-	seq     uint64
-	subject string
-	data    []byte
-	stored  time.Time // set by the leader's answers only
+	seq      uint64
+	subject  string
+	data     []byte
+	stored   time.Time // set by the leader's answers only
+	lifetime string    // as given to putFor; not set by the leader's answers
 }
 
 type getRequest struct {
@@ -49,63 +41,47 @@ type getRequest struct {
 	NoHeaders bool   `json:"no_hdr,omitempty"`
 }
 
-func (c *client) request(ctx context.Context, m *nats.Msg) (*nats.Msg, error) {
-	if err := c.requests.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer c.requests.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, c.patience)
-	defer cancel()
-	return c.conn.RequestMsgWithContext(ctx, m)
-}
-
-// exchange sends a message whose answer is JSON.
-func (c *client) exchange(ctx context.Context, m *nats.Msg, answer any) error {
-	reply, err := c.request(ctx, m)
-	if err != nil {
-		return err
-	}
-	envelope := struct {
-		Error   *jetstream.APIError `json:"error"`
-		Message any                 `json:"message"`
-		Seq     any                 `json:"seq"`
-	}{Message: answer, Seq: answer}
-	if err := json.Unmarshal(reply.Data, &envelope); err != nil {
-		return err
-	}
-	if envelope.Error != nil {
-		return envelope.Error
-	}
-	return nil
-}
-
 func (s stream) apiMessage(verb string, request any) *nats.Msg {
 	data, _ := json.Marshal(request) // requests hold only numbers and strings
 	return &nats.Msg{Subject: "$JS.API." + verb + "." + s.name, Data: data}
 }
 
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && slices.Contains(codes, refusal.ErrorCode)
-}
-
 func (s stream) askLeader(ctx context.Context, request getRequest) (message, error) {
-	var m struct {
-		Seq     uint64    `json:"seq"`
-		Subject string    `json:"subject"`
-		Data    []byte    `json:"data"`
-		Time    time.Time `json:"time"`
+	if err := s.reads.Acquire(ctx, 1); err != nil {
+		return message{}, err
 	}
-	err := s.exchange(ctx, s.apiMessage("STREAM.MSG.GET", request), &m)
+	defer s.reads.Release(1)
+	answer, err := exchange[struct {
+		Message struct {
+			Seq     uint64
+			Subject string
+			Data    []byte
+			Time    time.Time
+		}
+	}](ctx, s.client, s.apiMessage("STREAM.MSG.GET", request))
 	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
 		err = nil
 	}
-	return message{m.Seq, m.Subject, m.Data, m.Time}, err
+	m := answer.Message
+	return message{seq: m.Seq, subject: m.Subject, data: m.Data, stored: m.Time}, err
 }
 
-// last asks the leader for the newest message that matches.
+// last asks the leader for the newest message that matches. NATS gives one
+// answer for a message that it lacks and one that it cannot read, so its count
+// of messages has to tell them apart.
 func (s stream) last(ctx context.Context, filter string) (message, error) {
-	return s.askLeader(ctx, getRequest{LastFor: filter})
+	return confirmed(ctx, func(ctx context.Context) (m message, err error) {
+		var count uint64
+		for range 2 { // the first message may have come just before the count
+			if m, err = s.askLeader(ctx, getRequest{LastFor: filter}); err != nil || m.seq != 0 {
+				return m, err
+			}
+			if count, err = s.count(ctx, filter); err != nil || count == 0 {
+				return m, err
+			}
+		}
+		return m, damagef("the last message on %s cannot be read", filter)
+	})
 }
 
 // next returns the first message from seq on that matches.
@@ -116,7 +92,11 @@ func (s stream) next(ctx context.Context, filter string, seq uint64) (message, e
 // get asks any replica. One that is behind can only be wrong in having no
 // message, so the leader confirms that.
 func (s stream) get(ctx context.Context, request getRequest) (message, error) {
+	if err := s.reads.Acquire(ctx, 1); err != nil {
+		return message{}, err
+	}
 	reply, err := s.request(ctx, s.apiMessage("DIRECT.GET", request))
+	s.reads.Release(1)
 	if err == nil && reply.Header.Get(statusHeader) == "" {
 		return copyOf(reply)
 	}
@@ -131,7 +111,22 @@ func copyOf(m *nats.Msg) (message, error) {
 	if err != nil {
 		return message{}, fmt.Errorf("a message from NATS has no sequence: %w", err)
 	}
-	return message{seq: seq, subject: m.Header.Get(jetstream.SubjectHeader), data: m.Data}, nil
+	return message{seq: seq, subject: m.Header.Get(jetstream.SubjectHeader), data: m.Data, lifetime: m.Header.Get(jetstream.MsgTTLHeader)}, nil
+}
+
+// put stores a message, and returns its seq.
+func (s stream) put(ctx context.Context, subject string, data []byte, header nats.Header) (uint64, error) {
+	// A reconnect can lead to an old server before the next probe sees that.
+	if version := s.conn.ConnectedServerVersion(); version != "" {
+		if err := checkVersion(version); err != nil {
+			return 0, err
+		}
+	}
+	stored, err := exchange[struct{ Seq uint64 }](ctx, s.client, &nats.Msg{Subject: subject, Header: header, Data: data})
+	if err == nil {
+		s.extent.reach(s.name, stored.Seq)
+	}
+	return stored.Seq, err
 }
 
 // errMoved means that a message was not stored because another came first.
@@ -144,12 +139,12 @@ const (
 
 // putAfter stores a message if the last one that matches filter is still at
 // seq. After any error but errMoved the outcome is unknown.
-func (s stream) putAfter(ctx context.Context, subject string, data []byte, filter string, seq uint64) (stored uint64, err error) {
+func (s stream) putAfter(ctx context.Context, subject string, data []byte, filter string, seq uint64) (uint64, error) {
 	header := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(seq, 10)}}
 	if filter != subject {
 		header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, filter)
 	}
-	err = s.exchange(ctx, &nats.Msg{Subject: subject, Header: header, Data: data}, &stored)
+	stored, err := s.put(ctx, subject, data, header)
 	if hasCode(err, codeWrongLastSequence, codeWriteUnderWay) {
 		return 0, errMoved
 	}
@@ -158,8 +153,21 @@ func (s stream) putAfter(ctx context.Context, subject string, data []byte, filte
 
 // putFor stores a message that NATS removes after a while.
 func (s stream) putFor(ctx context.Context, subject string, data []byte, lifetime time.Duration) error {
-	header := nats.Header{jetstream.MsgTTLHeader: {max(lifetime, time.Second).String()}}
-	return s.exchange(ctx, &nats.Msg{Subject: subject, Header: header, Data: data}, nil)
+	_, err := s.put(ctx, subject, data, expiring(lifetime))
+	return err
+}
+
+func expiring(lifetime time.Duration) nats.Header {
+	return nats.Header{jetstream.MsgTTLHeader: {max(lifetime, time.Second).String()}}
+}
+
+// replace stores a message, and removes the older ones of its subject.
+func (s stream) replace(ctx context.Context, subject string, data []byte, header nats.Header) error {
+	seq, err := s.put(ctx, subject, data, header)
+	if err != nil {
+		return err
+	}
+	return s.purge(ctx, subject, seq)
 }
 
 // everything lies after every seq.
@@ -170,42 +178,61 @@ func (s stream) purge(ctx context.Context, filter string, seq uint64) error {
 	if seq <= 1 { // to NATS, 0 means all
 		return nil
 	}
-	return s.exchange(ctx, s.apiMessage("STREAM.PURGE", jetstream.StreamPurgeRequest{Subject: filter, Sequence: seq}), nil)
+	return s.extent.allowRemoval(ctx, s, func() error {
+		_, err := exchange[struct{}](ctx, s.client, s.apiMessage("STREAM.PURGE", jetstream.StreamPurgeRequest{Subject: filter, Sequence: seq}))
+		return err
+	})
 }
 
-func (s stream) info(ctx context.Context) (*jetstream.StreamInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
-	handle, err := s.js.Stream(ctx, s.name)
-	if err != nil {
-		return nil, err
-	}
-	info := handle.CachedInfo()
-	if info.Cluster != nil && info.Cluster.Leader == "" {
-		return nil, fmt.Errorf("the stream %s has no leader", s.name)
-	}
-	return info, nil
+type infoRequest struct {
+	Subjects string `json:"subjects_filter,omitempty"`
+	Offset   int    `json:"offset,omitempty"`
+	Details  bool   `json:"deleted_details,omitempty"`
 }
 
-// subjects returns the subjects that match and hold a message.
+// A streamInfo is the leader's description of a stream.
+type streamInfo struct {
+	Config jetstream.StreamConfig
+	State  struct {
+		jetstream.StreamState
+		Lost struct { // since the server started; only with Details
+			Msgs  []uint64
+			Bytes uint64
+		}
+	}
+	Cluster *jetstream.ClusterInfo
+	Total   int // of the subjects that match
+}
+
+func (s stream) ask(ctx context.Context, request infoRequest) (streamInfo, error) {
+	info, err := exchange[streamInfo](ctx, s.client, s.apiMessage("STREAM.INFO", request))
+	if err == nil && info.Cluster != nil && info.Cluster.Leader == "" {
+		err = fmt.Errorf("the stream %s has no leader", s.name)
+	}
+	return info, err
+}
+
+func (s stream) info(ctx context.Context) (streamInfo, error) { return s.ask(ctx, infoRequest{}) }
+
+func isMissing(err error) bool { return hasCode(err, jetstream.JSErrCodeStreamNotFound) }
+
+// subjects returns how many messages each subject holds that matches.
 func (s stream) subjects(ctx context.Context, filter string) (map[string]uint64, error) {
-	handle, err := s.js.Stream(ctx, s.name)
-	if err != nil {
-		return nil, err
+	all := map[string]uint64{}
+	for request := (infoRequest{Subjects: filter}); ; {
+		info, err := s.ask(ctx, request)
+		maps.Copy(all, info.State.Subjects)
+		if request.Offset += len(info.State.Subjects); err != nil || request.Offset >= info.Total || len(info.State.Subjects) == 0 {
+			return all, err
+		}
 	}
-	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(filter))
-	if err != nil {
-		return nil, err
-	}
-	return info.State.Subjects, nil
 }
 
-// pause waits for d, unless ctx ends first.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// count returns how many messages match, whether they can be read or not.
+func (s stream) count(ctx context.Context, filter string) (total uint64, err error) {
+	subjects, err := s.subjects(ctx, filter)
+	for _, count := range subjects {
+		total += count
 	}
+	return total, err
 }

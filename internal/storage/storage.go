@@ -30,6 +30,22 @@ type Store interface {
 	// DeleteConsumer forgets a named consumer's position.
 	DeleteConsumer(ctx context.Context, topic, subject, name string) error
 
+	// CheckReload makes the checks of a start for other rules, and changes nothing.
+	CheckReload([]hub.Rule) error
+	// Reload applies rules that have passed CheckReload, to open topics too.
+	Reload([]hub.Rule) error
+
+	// Keep stores a value under any key for good, or deletes the key for nil.
+	Keep(ctx context.Context, key string, value []byte) error
+	// FollowKept calls receive with every kept value, and returns. Until ctx ends
+	// it then calls it with each change by any node, one call at a time.
+	FollowKept(ctx context.Context, receive func(key string, value []byte)) error
+
+	// Broadcast sends up to 256 KiB to the other nodes, in order. It may get lost.
+	Broadcast(data []byte) error
+	// Listen has receive called with the other nodes' broadcasts until ctx ends.
+	Listen(ctx context.Context, receive func(data []byte)) error
+
 	// Close stops the store. Close the hub first.
 	Close()
 }
@@ -68,4 +84,6 @@ type ConsumerStatus struct {
 	Name    string `json:"name"`
 	Seq     uint64 `json:"seq"` // its stored position
 	Lag     uint64 `json:"lag"` // events after that
+	// LagMS is the age of the oldest of those that is retained.
+	LagMS int64 `json:"lag_ms"`
 }
