@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,20 +19,27 @@ const (
 	// stableAfter is how long a socket must last to reset the backoff, so that a
 	// gateway which accepts and then closes is not hammered.
 	stableAfter = 10 * time.Second
+	// sameTokenGrace is how long a new token can equal an expired one, since
+	// tokens are dated in whole seconds.
+	sameTokenGrace = 2 * time.Second
 )
 
 // A Client is a connection to a gateway. All its methods may overlap.
 type Client struct {
-	url     string
-	options Options
+	api       string // the URL of the gateway's routes, ending in a slash
+	id        string // lets the gateway tell a socket why the last one was closed
+	options   Options
+	tokens    supplier
+	pipelines pipelines
 
 	life   context.Context // its cause is why the client ended
 	end    context.CancelCauseFunc
 	linked sync.WaitGroup
 
 	// Owned by keepLinked.
-	backoff backoff
-	expired *socket // the last socket, if its token ran out
+	backoff   backoff
+	expired   *socket // the last socket, if its token ran out
+	expiredAt time.Time
 
 	mu            sync.Mutex
 	socket        *socket
@@ -43,13 +51,14 @@ type Client struct {
 // Dial connects to the gateway at url, such as "https://gateway.example", and
 // authenticates. ctx bounds only that. The caller must Close the client.
 func Dial(ctx context.Context, url string, options Options) (*Client, error) {
-	url, err := socketURL(url)
+	api, err := apiURL(url)
 	if err != nil {
 		return nil, err
 	}
 	options = options.withDefaults()
 	c := &Client{
-		url: url, options: options, backoff: options.backoff(),
+		api: api, id: rand.Text(), options: options, backoff: options.backoff(),
+		tokens:   supplier{supply: options.Token, turn: make(chan struct{}, 1)},
 		replaced: make(chan struct{}), subscriptions: make(map[string]*Subscription),
 	}
 	first, err := c.connect(ctx)
@@ -98,7 +107,7 @@ func (c *Client) keepLinked(s *socket) (err error) {
 		c.mu.Unlock()
 
 		openedAt := time.Now()
-		lost := s.keep(c.life, c.options)
+		lost := c.keep(s)
 		if time.Since(openedAt) >= stableAfter {
 			c.backoff.reset()
 		}
@@ -110,8 +119,9 @@ func (c *Client) keepLinked(s *socket) (err error) {
 
 func (c *Client) noteExpiry(ended *socket) {
 	c.expired = nil
-	if causeOf(ended.err()) == ackproto.CauseTokenExpired {
-		c.expired = ended
+	// A cookie cannot be compared, so one that has worked may have a successor.
+	if causeOf(ended.err()) == ackproto.CauseTokenExpired && (ended.token() != "" || !ended.served) {
+		c.expired, c.expiredAt = ended, time.Now()
 	}
 }
 
@@ -139,14 +149,17 @@ func (c *Client) reconnect(ctx context.Context, failure error) (*socket, error) 
 func (c *Client) connect(ctx context.Context) (*socket, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, fmt.Errorf("the gateway did not answer within %v", openTimeout))
 	defer cancel()
-	token, err := c.options.Token(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("get a token: %w", err)
+	var token string
+	if err := c.tokens.use(ctx, always, func(supplied string) error { token = supplied; return nil }); err != nil {
+		return nil, err
 	}
-	if c.expired != nil && c.expired.token == token {
+	if c.expired != nil && c.expired.token() == token {
+		if time.Since(c.expiredAt) < sameTokenGrace {
+			return nil, c.expired.err()
+		}
 		return nil, fmt.Errorf("%w, and %w", c.expired.err(), errSameToken)
 	}
-	s, err := dialSocket(ctx, c.url, c.options.Transport)
+	s, err := dialSocket(ctx, c.api+"ws", c.id, c.options.Transport)
 	if err != nil {
 		return nil, err
 	}

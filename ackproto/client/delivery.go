@@ -18,11 +18,19 @@ const progressInterval = time.Second
 // handled will be sent again, perhaps to its successor.
 var errUnackable = errors.New("the events can no longer be acked")
 
+// errResync asks for a new snapshot.
+var errResync = errors.New("subscribe again")
+
 // A delivery is a subscription's time on one socket.
 type delivery struct {
 	*Subscription
 	socket *socket
 	inbox  *inbox
+
+	policy       ackproto.Policy // empty until the gateway has confirmed the subscription
+	askedView    *viewRequest    // the last one sent
+	pendingFeeds map[string]bool // those that have yet to succeed for the first time
+	partial      bool            // there has been such a feed, so the snapshot may lack its keys
 
 	epoch      string
 	unacked    uint64    // the last event handled, or 0 once that is acked
@@ -36,6 +44,7 @@ func follow(ctx context.Context, s *Subscription, socket *socket) (interruption,
 	d.subscribe()
 	defer d.leave()
 	for {
+		d.askForView()
 		messages, ended := d.inbox.take()
 		if len(messages) == 0 && ended == nil {
 			if err := d.idle(ctx); err != nil {
@@ -57,9 +66,14 @@ func follow(ctx context.Context, s *Subscription, socket *socket) (interruption,
 }
 
 func (d *delivery) subscribe() {
-	request := ackproto.ClientMessage{Op: ackproto.OpSubscribe, Topic: d.topic, Consumer: d.reader.Consumer}
+	request := ackproto.ClientMessage{
+		Op: ackproto.OpSubscribe, Topic: d.topic, Consumer: d.reader.Consumer,
+		Every: int(d.reader.Every.Milliseconds()), Locate: d.reader.Locate, View: d.views.current(),
+	}
 	if d.reader.Consumer == "" && (d.begun || d.reader.Since != nil) {
 		request.Since = new(d.position)
+	} else {
+		request.Last = d.reader.Last
 	}
 	d.quietSince = time.Now()
 	d.socket.send(request)
@@ -80,6 +94,8 @@ func (d *delivery) idle(ctx context.Context) error {
 	select {
 	case <-d.inbox.wake:
 		d.quietSince = time.Now()
+		return nil
+	case <-d.views.changed:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -107,29 +123,37 @@ func (d *delivery) handle(ctx context.Context, m *ackproto.ServerMessage) error 
 	case ackproto.OpEvents:
 		return d.events(ctx, m.Events)
 	case ackproto.OpAckRequest:
+		if d.policy == ackproto.Latest {
+			d.unacked = m.Seq // a view can send one seq twice, so the last ack may have named the first
+		}
 		d.ack()
 	case ackproto.OpGap:
 		return d.gap(ackproto.Gap{Reason: m.Reason, Missed: m.Missed, Epoch: m.Epoch, Seq: m.Seq})
 	case ackproto.OpSynced:
 		return d.synced()
 	case ackproto.OpNotice:
-		if d.reader.OnNotice != nil {
-			return d.reader.OnNotice(ackproto.Notice{Kind: m.Kind, Feed: m.Feed, State: m.State, Message: m.Message})
-		}
+		return d.notice(ackproto.Notice{Kind: m.Kind, Feed: m.Feed, State: m.State, Message: m.Message, Pending: m.Pending})
+	case ackproto.OpViewed:
+		d.views.applied(m.ID)
+	case ackproto.OpError:
+		d.views.refused(m.ID, refusal(m))
+		d.askedView = nil // the request before it may never have been sent
 	default:
 	}
 	return nil
 }
 
 func (d *delivery) start(policy ackproto.Policy, start ackproto.Position) error {
-	if needed := d.reader.policy; needed != "" && policy != needed {
-		return fmt.Errorf("the topic %q has the policy %s, not %s", d.topic, policy, needed)
+	if d.reader.state != nil && policy != ackproto.Latest {
+		return fmt.Errorf("the topic %q has the policy %s, not %s", d.topic, policy, ackproto.Latest)
 	}
-	d.epoch = start.Epoch
+	d.policy, d.epoch = policy, start.Epoch
 	// Only its gap moves a position past a hole. If the socket ends first, the gap is sent again.
 	resuming := d.position.Epoch != ""
 	if !resuming || d.reader.Consumer != "" {
-		d.moveTo(start)
+		if err := d.moveTo(start); err != nil {
+			return err
+		}
 	}
 	if !d.begun {
 		d.begun = true
@@ -176,7 +200,9 @@ func (d *delivery) process(batch []ackproto.Event) (err error) {
 		return err
 	}
 	d.handled += len(batch)
-	d.moveTo(after)
+	if err := d.moveTo(after); err != nil {
+		return err
+	}
 	if d.unacked = after.Seq; time.Since(d.quietSince) >= progressInterval {
 		d.ack()
 	}
@@ -195,23 +221,58 @@ func (d *delivery) gap(gap ackproto.Gap) error {
 	}
 	if gap.Epoch != "" {
 		d.epoch = gap.Epoch
-		d.moveTo(ackproto.Position{Epoch: gap.Epoch, Seq: gap.Seq})
+		return d.moveTo(ackproto.Position{Epoch: gap.Epoch, Seq: gap.Seq})
 	}
 	return nil
 }
 
 func (d *delivery) synced() error {
 	d.backoff.reset()
-	if d.reader.beforeLive != nil {
-		if err := d.reader.beforeLive(); err != nil {
+	if d.reader.state != nil && !d.partial {
+		if err := d.reader.state.dropDoubted(d.views.current() != nil); err != nil {
 			return err
 		}
 	}
 	d.setSynced(d.inbox)
-	if d.reader.OnSynced == nil {
-		return nil
+	if d.reader.OnSynced != nil {
+		if err := d.reader.OnSynced(); err != nil {
+			return err
+		}
 	}
-	return d.reader.OnSynced()
+	return d.checkStale()
+}
+
+func (d *delivery) notice(notice ackproto.Notice) error {
+	if notice.Pending {
+		if !d.partial {
+			d.partial, d.pendingFeeds = true, make(map[string]bool)
+		}
+		d.pendingFeeds[notice.Feed] = true
+	} else {
+		delete(d.pendingFeeds, notice.Feed)
+	}
+	if d.reader.OnNotice != nil {
+		if err := d.reader.OnNotice(notice); err != nil {
+			return err
+		}
+	}
+	return d.checkStale()
+}
+
+// checkStale starts again once stale keys can be judged. A notice can overtake the
+// feed's records, so only a new snapshot shows which are gone.
+func (d *delivery) checkStale() error {
+	if d.reader.state != nil && len(d.pendingFeeds) == 0 && d.Live() && d.reader.state.hasDoubts() {
+		return errResync
+	}
+	return nil
+}
+
+func (d *delivery) askForView() {
+	if request := d.views.wanted(); d.policy != "" && request != nil && request != d.askedView {
+		d.askedView = request
+		d.socket.send(ackproto.ClientMessage{Op: ackproto.OpView, Topic: d.topic, ID: request.id, View: request.view})
+	}
 }
 
 // ack confirms all that has been handled. It never repeats an ack, which would

@@ -12,10 +12,12 @@
 // of the gap, or the subscription ends with a [*GapError]. A named consumer
 // continues from the last ack that the gateway stored, so it may see an event again.
 //
-// [Client.Latest] keeps a copy of a latest topic's state.
+// [Client.Latest] keeps a copy of a latest topic's state, or of a view of it, and
+// [Client.History] fetches a topic's newest events and scrolls back.
 //
 // # Publishing
 //
 // [Client.Publish] waits for its receipt. [Client.Send] does not, so many requests
-// can be under way at once. The client never sends a request twice.
+// can be under way at once. [Client.PublishMany] reaches many topics in one request.
+// The client never sends again what may have been published.
 package client

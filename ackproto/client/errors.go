@@ -72,3 +72,8 @@ func transportFailure(err error) error {
 	}
 	return err
 }
+
+// unknownOutcome reports a request that got no answer from the gateway.
+func unknownOutcome(cause error) error {
+	return fmt.Errorf("%w: %w", ackproto.Errorf(ackproto.Unavailable, "the outcome is unknown"), cause)
+}

@@ -93,7 +93,7 @@ func (all *inboxes) deliver(m *ackproto.ServerMessage) {
 	case m.Op == ackproto.OpUnsubscribed:
 		delete(all.open, m.Topic)
 		in.end(&UnsubscribedError{m.Topic, m.Reason})
-	case m.Op == ackproto.OpError:
+	case m.Op == ackproto.OpError && len(m.ID) == 0: // with an id it only refuses a view
 		delete(all.open, m.Topic)
 		in.end(refusal(m))
 	default:

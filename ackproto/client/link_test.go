@@ -20,7 +20,7 @@ func cause(err error) ackproto.Cause {
 }
 
 func TestOnlyFinalCausesEndTheClient(t *testing.T) {
-	final := map[ackproto.Cause]bool{"kicked": true, "protocol_error": true, "unauthorized": true, "too_big": true, "token_expired": true}
+	final := map[ackproto.Cause]bool{"kicked": true, "protocol_error": true, "unauthorized": true, "too_big": true}
 	for _, c := range ackproto.Causes() {
 		if c.CloseCode() == 0 {
 			continue
@@ -164,7 +164,7 @@ func TestALostPublishIsReportedAndNeverRepeated(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script) {
 		c, p := s.connect(client.Options{})
 		lost := must(c.Send(t.Context(), hello))(t)
-		p.hears(`{"op":"publish","topic":"t","events":[{"data":"hello"}],"id":1}`)
+		p.hears(`{"op":"publish","topic":"t","events":[{"data":"hello"}],"id":1,"errors":0}`)
 		p.closeWith(1001, "shutdown")
 		if _, err := lost.Wait(t.Context()); code(err) != ackproto.Unavailable || cause(err) != ackproto.CauseShutdown {
 			t.Errorf("the lost publish ended with %v", err)
@@ -172,7 +172,7 @@ func TestALostPublishIsReportedAndNeverRepeated(t *testing.T) {
 
 		must(c.Send(t.Context(), client.Request{Topic: "t", Events: []ackproto.Event{{Key: `a"`, Delete: true}}, IdempotencyKey: "k"}))(t)
 		p = <-s.peers
-		p.hears(`{"op":"publish","topic":"t","events":[{"key":"a\"","delete":true}],"idempotency_key":"k","id":1}`)
+		p.hears(`{"op":"publish","topic":"t","events":[{"key":"a\"","delete":true}],"idempotency_key":"k","id":1,"errors":0}`)
 		p.hearsNothing()
 	})
 }

@@ -13,8 +13,8 @@ import (
 
 // Options configure a Client. The zero value suits a gateway without access control.
 type Options struct {
-	// Token supplies a token or the API key. It is called for each new socket,
-	// and again at half of a token's remaining life to refresh the open one.
+	// Token supplies a token or the API key. It is called for each new socket, at
+	// half of a token's remaining life, and when something is forbidden.
 	// Calls never overlap, and must return when ctx ends.
 	Token func(ctx context.Context) (string, error)
 
@@ -34,8 +34,8 @@ type Options struct {
 	// The client pings when half of it has passed.
 	IdleTimeout time.Duration
 
-	// Transport makes the handshake, and so holds any TLS or proxy settings:
-	// http.DefaultTransport.
+	// Transport makes the handshake and other HTTP requests, and so holds any TLS or
+	// proxy settings: http.DefaultTransport.
 	Transport http.RoundTripper
 }
 
@@ -62,10 +62,9 @@ func (o Options) withDefaults() Options {
 
 func (o Options) backoff() backoff { return backoff{first: o.RetryDelay, longest: o.MaxRetryDelay} }
 
-// socketURL completes a gateway's address. Its errors do not repeat the address,
-// which may hold a secret.
-func socketURL(address string) (string, error) {
-	const route = "/v1/ws"
+// apiURL returns where a gateway's routes are, below any prefix. Its errors do not
+// repeat the address, which may hold a secret.
+func apiURL(address string) (string, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) {
 		return "", errors.New("the gateway's URL must start with http://, https://, ws:// or wss:// and a host, as in http://127.0.0.1:8080")
@@ -73,6 +72,7 @@ func socketURL(address string) (string, error) {
 	if u.User != nil || u.RawQuery != "" {
 		return "", errors.New("the gateway's URL may hold no user, password or query: pass a token separately")
 	}
-	u.Path = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), route) + route
+	u.Scheme, u.Fragment = strings.Replace(u.Scheme, "ws", "http", 1), ""
+	u.Path = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/v1/ws") + "/v1/"
 	return u.String(), nil
 }

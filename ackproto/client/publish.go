@@ -4,23 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
-)
-
-// A socket's unanswered publishes stay below the gateway's own bounds, at which it
-// would stop reading the socket.
-const (
-	maxUnanswered      = 4000
-	maxUnansweredBytes = 4 << 20
 )
 
 // A Request is a publish. Its events are published together or not at all.
@@ -34,43 +25,74 @@ type Request struct {
 
 // A Pending is a request that has been sent.
 type Pending struct {
-	size    int
-	done    chan struct{}
-	receipt ackproto.Receipt // set before done is closed, as is err
-	err     error
+	size     int
+	pipeline *pipeline // nil for a request of Publish, whose caller is waiting for it
+	done     chan struct{}
+	receipt  ackproto.Receipt // set before done is closed, as is err
+	err      error
 }
 
-// Publish sends events as one request, and waits for the answer. See Send and
-// Pending.Wait.
-func (c *Client) Publish(ctx context.Context, topic string, events ...ackproto.Event) (ackproto.Receipt, error) {
-	pending, err := c.Send(ctx, Request{Topic: topic, Events: events})
+// Publish sends events as one request, and waits for the answer; see Pending.Wait.
+// If they are forbidden, it tries once more with a new token.
+func (c *Client) Publish(ctx context.Context, topic string, events ...ackproto.Event) (receipt ackproto.Receipt, err error) {
+	text, err := (&Request{Topic: topic, Events: events}).encode()
 	if err != nil {
-		return ackproto.Receipt{}, err
+		return receipt, err
 	}
-	return pending.Wait(ctx)
+	behind, err := c.pipelines.join(topic)
+	if err != nil {
+		return receipt, err
+	}
+	defer behind.leave()
+	err = c.withRenewal(ctx, func(*socket) error {
+		pending := &Pending{size: len(text), done: make(chan struct{})}
+		if err = c.send(ctx, text, pending, behind); err == nil {
+			receipt, err = pending.Wait(ctx)
+		}
+		return err
+	})
+	return receipt, err
 }
 
 // Send sends a request without waiting for its answer, and keeps no reference to
 // it. It blocks while the socket is down or too many requests are unanswered. If it
 // returns an error, nothing was sent.
 //
-// Requests to one topic are published in the order of the calls. The failure of one
-// does not take back those sent after it.
+// Requests to one topic are published in the order of the calls. When one fails, so
+// do all that are sent before Send or Wait has returned that failure.
 func (c *Client) Send(ctx context.Context, request Request) (*Pending, error) {
 	text, err := request.encode()
 	if err != nil {
 		return nil, err
 	}
-	pending := &Pending{size: len(text), done: make(chan struct{})}
+	behind, err := c.pipelines.join(request.Topic)
+	if err != nil {
+		return nil, err
+	}
+	pending := &Pending{size: len(text), pipeline: behind, done: make(chan struct{})}
+	if err := c.send(ctx, text, pending, behind); err != nil {
+		behind.leave()
+		return nil, err
+	}
+	return pending, nil
+}
+
+func (c *Client) send(ctx context.Context, text []byte, pending *Pending, behind *pipeline) error {
 	for {
 		socket, err := c.openSocket(ctx)
 		if err != nil {
-			return nil, err
+			return err
+		}
+		// The count is read first: a failure that it includes has broken the pipeline by now.
+		errorsSeen := socket.publishes.errorsSeen()
+		if err := behind.check(); err != nil {
+			return err
 		}
 		id, room := socket.publishes.add(pending)
 		if room == nil {
-			socket.write(append(strconv.AppendUint(text, id, 10), '}'))
-			return pending, nil
+			text = append(strconv.AppendUint(text, id, 10), `,"errors":`...)
+			socket.write(append(strconv.AppendUint(text, errorsSeen, 10), '}'))
+			return nil
 		}
 		select {
 		case <-room:
@@ -86,6 +108,9 @@ func (c *Client) Send(ctx context.Context, request Request) (*Pending, error) {
 func (p *Pending) Wait(ctx context.Context) (ackproto.Receipt, error) {
 	select {
 	case <-p.done:
+		if p.err != nil && p.pipeline != nil {
+			p.pipeline.noticed()
+		}
 		return p.receipt, p.err
 	case <-ctx.Done():
 		return ackproto.Receipt{}, context.Cause(ctx)
@@ -95,37 +120,51 @@ func (p *Pending) Wait(ctx context.Context) (ackproto.Receipt, error) {
 // Done is closed when Wait would no longer block.
 func (p *Pending) Done() <-chan struct{} { return p.done }
 
+func (p *Pending) finish(receipt ackproto.Receipt, err error) {
+	p.receipt, p.err = receipt, err
+	if p.pipeline != nil {
+		p.pipeline.answered(err)
+	}
+	close(p.done)
+}
+
 // encode returns the message, up to where the value of its id goes. It refuses what
 // the gateway would answer by closing the socket.
 func (r *Request) encode() ([]byte, error) {
 	if err := ackproto.CheckTopic(r.Topic); err != nil {
 		return nil, err
 	}
-	size := len(`{"op":"publish","topic":"","events":[],"id":}`) + len(r.Topic)
+	size := len(`{"op":"publish","topic":"","events":[],"id":1234567890,"errors":1234567890}`) + len(r.Topic)
 	for i := range r.Events {
 		size += r.Events[i].Size()
 	}
-	text := append(append(append(make([]byte, 0, size), `{"op":"publish","topic":"`...), r.Topic...), `","events":[`...)
-	var err error
-	for i := range r.Events {
+	text := append(append(append(make([]byte, 0, size), `{"op":"publish","topic":"`...), r.Topic...), `",`...)
+	text, err := appendEvents(text, r.Events, r.IdempotencyKey)
+	return append(text, `,"id":`...), err
+}
+
+// appendEvents appends the members that every kind of publish has.
+func appendEvents(text []byte, events []ackproto.Event, idempotencyKey string) (_ []byte, err error) {
+	text = append(text, `"events":[`...)
+	for i := range events {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		if text, err = appendEvent(text, &r.Events[i]); err != nil {
+		if text, err = appendEvent(text, &events[i]); err != nil {
 			return nil, ackproto.Errorf(ackproto.BadRequest, "event %d: %v", i+1, err)
 		}
-		if mayExhaustParser(r.Events[i].Data) {
-			if _, err := wirefmt.ParseEvents(slices.Concat([]byte(`{"data":`), r.Events[i].Data, []byte("}"))); err != nil {
+		if mayExhaustParser(events[i].Data) {
+			if _, err := wirefmt.ParseEvents(slices.Concat([]byte(`{"data":`), events[i].Data, []byte("}"))); err != nil {
 				return nil, ackproto.Errorf(ackproto.TooBig, "event %d: its Data nests deeper than %d levels", i+1, ackproto.MaxDepth)
 			}
 		}
 	}
-	if text = append(text, ']'); r.IdempotencyKey != "" {
-		if text, err = jsontext.AppendQuote(append(text, `,"idempotency_key":`...), r.IdempotencyKey); err != nil {
+	if text = append(text, ']'); idempotencyKey != "" {
+		if text, err = jsontext.AppendQuote(append(text, `,"idempotency_key":`...), idempotencyKey); err != nil {
 			return nil, ackproto.Errorf(ackproto.BadRequest, "the idempotency key is not UTF-8")
 		}
 	}
-	return append(text, `,"id":`...), nil
+	return text, nil
 }
 
 // mayExhaustParser reports whether data could nest close to the 10,000 levels at
@@ -149,66 +188,4 @@ func appendEvent(text []byte, event *ackproto.Event) (_ []byte, err error) {
 		return nil, errors.New("its Data must be one JSON value in UTF-8")
 	}
 	return append(append(append(text, `"data":`...), event.Data...), '}'), nil
-}
-
-// publishes are a socket's unanswered requests.
-type publishes struct {
-	mu      sync.Mutex
-	pending map[uint64]*Pending
-	bytes   int
-	lastID  uint64
-	room    chan struct{} // non-nil while a sender waits
-	ended   bool
-}
-
-// add gives a request its id, or returns a channel to wait on before trying again.
-func (all *publishes) add(p *Pending) (id uint64, room <-chan struct{}) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.ended || len(all.pending) >= maxUnanswered || all.bytes >= maxUnansweredBytes {
-		if all.room == nil {
-			all.room = make(chan struct{})
-		}
-		return 0, all.room
-	}
-	if all.pending == nil {
-		all.pending = make(map[uint64]*Pending)
-	}
-	all.lastID++
-	all.pending[all.lastID] = p
-	all.bytes += p.size
-	return all.lastID, nil
-}
-
-func (all *publishes) answer(m *ackproto.ServerMessage) {
-	id, _ := strconv.ParseUint(string(m.ID), 10, 64) // no request has the id 0
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	p := all.pending[id]
-	if p == nil {
-		return
-	}
-	delete(all.pending, id)
-	if all.bytes -= p.size; all.room != nil {
-		close(all.room)
-		all.room = nil
-	}
-	if m.Op == ackproto.OpError {
-		p.err = refusal(m)
-	} else {
-		p.receipt = ackproto.Receipt{Epoch: m.Epoch, First: m.First, Last: m.Last, Duplicate: m.Duplicate}
-	}
-	close(p.done)
-}
-
-func (all *publishes) failAll(cause error) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.ended = true
-	err := fmt.Errorf("%w: %w", ackproto.Errorf(ackproto.Unavailable, "the outcome is unknown"), cause)
-	for _, p := range all.pending {
-		p.err = err
-		close(p.done)
-	}
-	clear(all.pending)
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
@@ -13,10 +14,17 @@ type Reader struct {
 	// Since continues after a saved position. &ackproto.Position{} replays all that
 	// is retained, and nil starts with the next event.
 	Since *ackproto.Position
+	// Last starts with that many of the newest events, unless Since is set.
+	Last int
 	// Consumer names a position that the gateway keeps, on a durable topic.
 	Consumer string
 	// Limit, if above 0, ends the subscription once that many events are handled.
 	Limit int
+
+	// View, Every and Locate are for a latest topic; see StateOptions.
+	View   ackproto.View
+	Every  time.Duration
+	Locate bool
 
 	// OnEvent handles one event. after is the position to save once it has.
 	OnEvent func(event ackproto.Event, after ackproto.Position) error
@@ -24,6 +32,9 @@ type Reader struct {
 	// must finish within the topic's ack_timeout.
 	OnBatch func(events []ackproto.Event, after ackproto.Position) error
 
+	// OnPosition is given each position to save: at the start, and after each
+	// handler that moves it.
+	OnPosition func(position ackproto.Position) error
 	// OnGap is told of a hole before the next event. If it is nil, a hole ends the
 	// subscription with a *GapError.
 	OnGap func(gap ackproto.Gap) error
@@ -35,9 +46,7 @@ type Reader struct {
 	// OnInterrupted is told why the subscription has paused. It resumes by itself.
 	OnInterrupted func(cause error)
 
-	// What a State needs.
-	policy     ackproto.Policy // the only one that will do
-	beforeLive func() error    // completes a snapshot
+	state *State // the one that this reader keeps, if any
 }
 
 func (r *Reader) check() error {
@@ -46,8 +55,8 @@ func (r *Reader) check() error {
 		return errors.New("a Reader needs either OnEvent or OnBatch")
 	case r.Consumer == "":
 		return nil
-	case r.Since != nil:
-		return errors.New("a Reader takes Since or Consumer, not both: the gateway keeps a consumer's position")
+	case r.Since != nil || r.Last != 0:
+		return errors.New("a Reader with a Consumer takes no Since or Last: the gateway keeps its position")
 	default:
 		return ackproto.CheckConsumer(r.Consumer)
 	}

@@ -29,9 +29,10 @@ type script struct {
 
 // A peer is the gateway's end of one socket.
 type peer struct {
-	t     *testing.T
-	ws    *websocket.Conn
-	heard chan string // closed when the socket ends
+	t         *testing.T
+	ws        *websocket.Conn
+	heard     chan string // closed when the socket ends
+	handshake *http.Request
 
 	mu   sync.Mutex
 	deaf bool // it answers no ping
@@ -64,7 +65,7 @@ func (s *script) Accept() (net.Conn, error) {
 }
 
 func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	p := &peer{t: s.t, heard: make(chan string, 10_000)}
+	p := &peer{t: s.t, handshake: r, heard: make(chan string, 10_000)}
 	var err error
 	if p.ws, err = websocket.Accept(w, r, &websocket.AcceptOptions{OnPingReceived: p.answersPing}); err != nil {
 		return

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
+	"math"
 	"net/http"
 	"sync"
 	"time"
@@ -31,21 +31,21 @@ type socket struct {
 	end  context.CancelCauseFunc
 	busy sync.WaitGroup
 
-	authenticated chan int64 // each accepted token's expiry
-	token         string     // the last one accepted, or the first; owned by the client's link
-	expiresAt     int64      // likewise
+	served bool // a message has come; owned by the reader until the socket is closed
 
-	inboxes   inboxes
-	publishes publishes
+	credential credential
+	inboxes    inboxes
+	publishes  publishes
 }
 
-func dialSocket(ctx context.Context, url string, transport http.RoundTripper) (*socket, error) {
+func dialSocket(ctx context.Context, url, clientID string, transport http.RoundTripper) (*socket, error) {
 	wiring := &wiring{RoundTripper: transport}
-	ws, response, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: &http.Client{ //nolint:bodyclose // the library closes it
-		Transport: wiring,
-		// A redirect would take the token to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}})
+	ws, response, err := websocket.Dial(ctx, url+"?client="+clientID, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
+		HTTPClient: httpClient(wiring),
+		// The gateway compresses once for many readers. A publisher would pay alone, so it does not.
+		CompressionMode:      websocket.CompressionNoContextTakeover,
+		CompressionThreshold: math.MaxInt,
+	})
 	if err != nil {
 		if wiring.wire != nil {
 			wiring.wire.drop()
@@ -53,7 +53,7 @@ func dialSocket(ctx context.Context, url string, transport http.RoundTripper) (*
 		return nil, fmt.Errorf("connect to %s: %w", url, handshakeFailure(response, err))
 	}
 	ws.SetReadLimit(-1) // the gateway bounds its events
-	s := &socket{ws: ws, wire: wiring.wire, authenticated: make(chan int64, 1)}
+	s := &socket{ws: ws, wire: wiring.wire, credential: credential{changed: make(chan struct{}, 1)}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.busy.Go(s.wire.flush)
 	s.busy.Go(func() {
@@ -69,11 +69,8 @@ func handshakeFailure(response *http.Response, err error) error {
 	if response == nil || response.StatusCode == http.StatusSwitchingProtocols {
 		return transportFailure(err)
 	}
-	var reply struct {
-		Error *ackproto.Error `json:"error"`
-	}
-	if body, _ := io.ReadAll(response.Body); json.Unmarshal(body, &reply) == nil && reply.Error != nil {
-		return reply.Error
+	if refusal := refusalIn(response); refusal != nil {
+		return refusal
 	}
 	return fmt.Errorf("the answer was %s, not a WebSocket", response.Status)
 }
@@ -112,6 +109,7 @@ func (s *socket) read() error {
 		if err != nil {
 			return closeError(err)
 		}
+		s.served = true
 		var message ackproto.ServerMessage
 		if err := json.Unmarshal(text.Bytes(), &message, lenient); err != nil {
 			if hasUnknownOp(text.Bytes()) {
@@ -138,23 +136,24 @@ func hasUnknownOp(text []byte) bool {
 var routes = map[ackproto.Op]func(*socket, *ackproto.ServerMessage){
 	ackproto.OpAuthenticated: (*socket).accepted,
 	ackproto.OpPublished:     (*socket).answered,
-	ackproto.OpError:         (*socket).answered,
+	ackproto.OpError:         (*socket).refused,
 	ackproto.OpSubscribed:    (*socket).deliver,
 	ackproto.OpEvents:        (*socket).deliver,
 	ackproto.OpAckRequest:    (*socket).deliver,
 	ackproto.OpSynced:        (*socket).deliver,
+	ackproto.OpViewed:        (*socket).deliver,
 	ackproto.OpGap:           (*socket).deliver,
 	ackproto.OpNotice:        (*socket).deliver,
 	ackproto.OpUnsubscribed:  (*socket).deliver,
 }
 
-func (s *socket) deliver(m *ackproto.ServerMessage) { s.inboxes.deliver(m) }
+func (s *socket) accepted(m *ackproto.ServerMessage) { s.credential.accept(m) }
+func (s *socket) deliver(m *ackproto.ServerMessage)  { s.inboxes.deliver(m) }
+func (s *socket) answered(m *ackproto.ServerMessage) { s.publishes.answer(m) }
 
-// answered takes a receipt or a refusal. A refusal without an id answers a subscribe.
-func (s *socket) answered(m *ackproto.ServerMessage) {
-	if len(m.ID) > 0 {
-		s.publishes.answer(m)
-	} else {
+// refused passes on an error. One that answers no publish is about a subscription.
+func (s *socket) refused(m *ackproto.ServerMessage) {
+	if !s.publishes.answer(m) {
 		s.deliver(m)
 	}
 }

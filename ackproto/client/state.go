@@ -4,15 +4,23 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
 
-// StateOptions hold a State's handlers, which run as those of a Reader do.
+// StateOptions say what a State holds. Its handlers run as those of a Reader do.
 type StateOptions struct {
+	// View says which keys to get. SetView changes it.
+	View ackproto.View
+	// Every is the least time between batches after the snapshot.
+	Every time.Duration
+	// Locate has the gateway put each record's position in its event's At.
+	Locate bool
+
 	// OnChange is given events after they have been applied, starting with the
 	// snapshot, before Latest has returned the State. A key that vanished while the
-	// socket was down comes as a delete.
+	// socket was down comes as a delete. No delete names a key that was not held.
 	OnChange      func(events []ackproto.Event) error
 	OnNotice      func(notice ackproto.Notice) error
 	OnInterrupted func(cause error)
@@ -24,10 +32,10 @@ type StateOptions struct {
 type State struct {
 	*Subscription
 	onChange func([]ackproto.Event) error
-	doubted  map[string]ackproto.Event // not yet confirmed by the snapshot in progress
 
 	contents sync.RWMutex
 	events   map[string]ackproto.Event
+	doubted  map[string]ackproto.Event // confirmed by no whole snapshot since the last reset
 	skipped  uint64
 }
 
@@ -38,13 +46,13 @@ func (c *Client) Latest(ctx context.Context, topic string, options StateOptions)
 	complete := make(chan struct{})
 	markComplete := sync.OnceFunc(func() { close(complete) })
 	subscription, err := c.Subscribe(ctx, topic, Reader{
+		View: options.View, Every: options.Every, Locate: options.Locate,
 		OnBatch:       func(events []ackproto.Event, _ ackproto.Position) error { return s.apply(events) },
 		OnGap:         s.gap,
 		OnSynced:      func() error { markComplete(); return nil },
 		OnNotice:      options.OnNotice,
 		OnInterrupted: options.OnInterrupted,
-		policy:        ackproto.Latest,
-		beforeLive:    s.dropDoubted,
+		state:         s,
 	})
 	if err != nil {
 		return nil, err
@@ -54,6 +62,12 @@ func (c *Client) Latest(ctx context.Context, topic string, options StateOptions)
 	}
 	s.Subscription = subscription
 	return s, nil
+}
+
+// Presence follows who is subscribed to a topic whose rule has presence. The keys
+// are their subjects.
+func (c *Client) Presence(ctx context.Context, topic string, options StateOptions) (*State, error) {
+	return c.Latest(ctx, topic+ackproto.PresenceSuffix, options)
 }
 
 // Get returns a key's newest event. Its Data is shared and read-only.
@@ -85,21 +99,37 @@ func (s *State) Skipped() uint64 {
 	return s.skipped
 }
 
+// Stale reports whether the state is keeping its last known keys until a feed's
+// first success, as after a restart of the gateway while the source is down.
+func (s *State) Stale() bool { return s.Live() && s.hasDoubts() }
+
+func (s *State) hasDoubts() bool {
+	s.contents.RLock()
+	defer s.contents.RUnlock()
+	return len(s.doubted) > 0
+}
+
 func (s *State) apply(events []ackproto.Event) error {
 	s.contents.Lock()
+	var changes []ackproto.Event
 	for _, event := range events {
 		delete(s.doubted, event.Key)
-		if event.Delete {
+		if !event.Delete {
+			s.events[event.Key] = event
+		} else if _, held := s.events[event.Key]; held {
 			delete(s.events, event.Key)
 		} else {
-			s.events[event.Key] = event
+			continue
+		}
+		if s.onChange != nil {
+			changes = append(changes, event)
 		}
 	}
 	s.contents.Unlock()
-	if s.onChange == nil || len(events) == 0 {
+	if len(changes) == 0 {
 		return nil
 	}
-	return s.onChange(events)
+	return s.onChange(changes)
 }
 
 func (s *State) gap(gap ackproto.Gap) error {
@@ -112,11 +142,11 @@ func (s *State) gap(gap ackproto.Gap) error {
 	return nil
 }
 
-func (s *State) dropDoubted() error {
+// dropDoubted completes a snapshot. A key that one of a view omits may exist outside it.
+func (s *State) dropDoubted(left bool) error {
 	deletes := make([]ackproto.Event, 0, len(s.doubted))
 	for key := range s.doubted {
-		deletes = append(deletes, ackproto.Event{Key: key, Delete: true})
+		deletes = append(deletes, ackproto.Event{Key: key, Delete: true, Left: left})
 	}
-	s.doubted = nil
 	return s.apply(deletes)
 }

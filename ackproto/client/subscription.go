@@ -21,6 +21,7 @@ type Subscription struct {
 	client *Client
 	topic  string
 	reader Reader
+	views  views
 
 	stop    context.CancelCauseFunc
 	started chan struct{} // closed by the gateway's first confirmation
@@ -41,13 +42,16 @@ type Subscription struct {
 // the reader will get whatever is published from then on. The subscription lasts
 // until ctx ends, a handler fails, or it or the client is closed.
 //
-// A refusal is an *ackproto.Error. A client reads each topic at most once at a time.
+// A refusal is an *ackproto.Error; forbidden is tried once more with a new token.
+// A client reads each topic at most once at a time.
 func (c *Client) Subscribe(ctx context.Context, topic string, reader Reader) (*Subscription, error) {
-	if err := errors.Join(ackproto.CheckTopic(topic), reader.check()); err != nil {
+	view, err := encodeView(reader.View)
+	if err := errors.Join(ackproto.CheckTopic(topic), reader.check(), err); err != nil {
 		return nil, err
 	}
 	s := &Subscription{
 		client: c, topic: topic, reader: reader, backoff: c.options.backoff(),
+		views:   views{standing: view, changed: make(chan struct{}, 1)},
 		started: make(chan struct{}), done: make(chan struct{}),
 	}
 	if reader.Since != nil {
@@ -145,15 +149,22 @@ func (s *Subscription) Close() {
 // had received is handled, which is why a resume neither loses nor repeats an event.
 func (s *Subscription) run(ctx context.Context) error {
 	for {
-		socket, err := s.client.openSocket(ctx)
-		if err != nil {
-			return err
+		var used *socket
+		var ended error
+		interruption := s.client.withRenewal(ctx, func(open *socket) (interruption error) {
+			used = open
+			interruption, ended = follow(ctx, s, open)
+			return interruption
+		})
+		switch {
+		case used == nil:
+			return interruption
+		case errors.Is(ended, errResync):
+			continue
+		case ended != nil:
+			return ended
 		}
-		interruption, err := follow(ctx, s, socket)
-		if err != nil {
-			return err
-		}
-		lost := socket.life.Err() != nil && errors.Is(interruption, socket.err())
+		lost := used.life.Err() != nil && errors.Is(interruption, used.err())
 		if !lost && (!s.begun || !temporary(interruption)) {
 			return interruption
 		}
@@ -172,10 +183,14 @@ func temporary(err error) bool {
 	return ok && (refused.Code == ackproto.Unavailable || refused.Code == ackproto.OverLimit)
 }
 
-func (s *Subscription) moveTo(position ackproto.Position) {
+func (s *Subscription) moveTo(position ackproto.Position) error {
 	s.mu.Lock()
 	s.position = position
 	s.mu.Unlock()
+	if s.reader.OnPosition == nil {
+		return nil
+	}
+	return s.reader.OnPosition(position)
 }
 
 func (s *Subscription) setSynced(on *inbox) {
