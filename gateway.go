@@ -153,7 +153,9 @@ func (g *Gateway) startAuthority() (err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	g.atEnd(cancel)
-	g.authority, err = auth.New(ctx, g.config.Auth, auth.Options{Rule: g.hub.Rule, Recheck: g.sessions.Recheck, Logger: g.options.Logger})
+	g.authority, err = auth.New(ctx, g.config.Auth, auth.Options{
+		Rule: g.hub.Rule, Ledger: g.store, Recheck: g.sessions.Recheck, Logger: g.options.Logger,
+	})
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -177,6 +178,17 @@ type Grant struct {
 	Subject            string        // "tester" if empty
 	Subscribe, Publish []string      // topic patterns
 	TTL                time.Duration // 1 h if zero; a token's expiry is rounded down to a second
+
+	// SubscribeViews and PublishViews give a pattern's view, as JSON.
+	SubscribeViews, PublishViews map[string]string
+	Info                         any // what presence shows
+}
+
+func topicViews(byPattern map[string]string) (views []auth.TopicView) {
+	for pattern, view := range byPattern {
+		views = append(views, auth.TopicView{Topic: pattern, View: json.RawMessage(view)})
+	}
+	return views
 }
 
 // Token returns a token for a gateway with Config.AccessControl. It may be called
@@ -185,7 +197,8 @@ func (g *Gateway) Token(grant Grant) string {
 	g.t.Helper()
 	token, err := auth.Claims{
 		Subject: cmp.Or(grant.Subject, "tester"), ExpiresAt: time.Now().Add(cmp.Or(grant.TTL, time.Hour)),
-		Subscribe: grant.Subscribe, Publish: grant.Publish,
+		Subscribe: grant.Subscribe, Publish: grant.Publish, Info: grant.Info,
+		SubscribeViews: topicViews(grant.SubscribeViews), PublishViews: topicViews(grant.PublishViews),
 	}.Sign(g.own("Token").settings.Auth.JWTSecret)
 	if err != nil {
 		g.t.Errorf("sign a token, which needs Config.AccessControl: %v", err)
