@@ -81,6 +81,22 @@ type RetryAfterError struct {
 func (e *RetryAfterError) Error() string { return e.Err.Error() + "; next try in " + e.Wait.String() }
 func (e *RetryAfterError) Unwrap() error { return e.Err }
 
+// A StaleError from Deliver says that the value was taken, but that the source has
+// had nothing new for too long. The poll is a failure, and once every key has failed
+// the feed is silent without waiting for SilentAfter.
+type StaleError struct {
+	Since time.Time // by the source's own clock
+}
+
+func (e *StaleError) Error() string {
+	return "the source answers, but its data has not changed since " + e.Since.UTC().Format(time.RFC3339)
+}
+
+func isStale(err error) bool {
+	_, stale := errors.AsType[*StaleError](err)
+	return stale
+}
+
 const (
 	minDefaultTimeout = 30 * time.Second
 	maxDefaultTimeout = 60 * time.Second

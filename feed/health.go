@@ -14,6 +14,7 @@ const (
 	// Silent means that a full cycle has failed and the last success, if there
 	// was one, is older than SilentAfter. Where fetches hang or fail slowly, it
 	// begins at most one Timeout after that age, without waiting for the cycle.
+	// A [StaleError] brings it on at once.
 	Silent State = "silent"
 )
 
@@ -110,6 +111,8 @@ func (h *health) silentAt() (at time.Time, ok bool) {
 	switch {
 	case h.failing == 0:
 		return time.Time{}, false
+	case h.failing == h.jobs-h.skipping && isStale(h.LastError):
+		return h.firstCycleEnd, true
 	case h.paused || h.failing == h.jobs-h.skipping:
 		return later(h.LastSuccess.Add(h.silentAfter), h.firstCycleEnd), true
 	default:

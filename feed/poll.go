@@ -107,16 +107,14 @@ func (p *Poller[T]) deliver(ctx context.Context, j *job, value T) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.cfg.Timeout)
 	defer cancel()
-	if err := p.cfg.Deliver(ctx, j.key, value); err != nil {
-		return err
-	}
-	if !p.cfg.PerKey && p.cfg.KeysOf != nil {
+	err := p.cfg.Deliver(ctx, j.key, value)
+	if (err == nil || isStale(err)) && !p.cfg.PerKey && p.cfg.KeysOf != nil {
 		keys := p.cfg.KeysOf(value)
 		p.mu.Lock()
 		p.replyKeys = keys
 		p.mu.Unlock()
 	}
-	return nil
+	return err
 }
 
 // finish records how a job ended, and makes the calls that follow from it.

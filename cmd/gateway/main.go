@@ -17,7 +17,7 @@ import (
 type cli struct {
 	Demo    demoCommand    `cmd:"" help:"Show a simulated fleet and the three policies in the browser."`
 	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
-	Probe   probeCommand   `cmd:"" help:"Fetch a URL once, and print a config that polls it."`
+	Probe   probeCommand   `cmd:"" help:"Fetch a URL, and print a config that polls it."`
 	Check   checkCommand   `cmd:"" help:"Validate a config file."`
 	Token   tokenCommand   `cmd:"" help:"Print a token signed with GATEWAY_JWT_SECRET."`
 	Pub     pubCommand     `cmd:"" help:"Publish a value, or JSON Lines from standard input."`

@@ -1,54 +1,63 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/spillway-gateway/spillway/feed/httpsource"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/probe"
 )
 
 // probedName is the name and topic of a feed that is made from a URL alone.
 const probedName = "feed"
 
-// probeTimeout is how long a probe waits by default, as do the polls of its config.
-const probeTimeout = 30 * time.Second
+const (
+	// probeTimeout is how long a probe waits by default, as do the polls of its config.
+	probeTimeout = 30 * time.Second
+	// probePause is the longest wait for a source to change, when a second reply is needed.
+	probePause = 2 * time.Second
+)
 
 type probeCommand struct {
-	URL      string        `arg:"" help:"What to fetch. Environment variables are expanded in it and in headers, as in a config file."`
-	Header   []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send; may be repeated."`
-	Keys     []string      `placeholder:"KEY" help:"What to put for {key} in the URL. The first is fetched."`
-	Format   string        `help:"json, csv or gtfs-rt, instead of a guess."`
-	Records  string        `placeholder:"PATH" help:"Where the records are, instead of a guess."`
-	Key      string        `placeholder:"PATH" help:"Each record's key, instead of a guess."`
-	Encoding string        `placeholder:"CHARSET" help:"The reply's character set, if it is not UTF-8."`
-	OK       string        `name:"ok" placeholder:"FIELD[=VALUE]" help:"What marks a good JSON reply."`
-	Timeout  time.Duration `default:"30s" help:"How long to wait for the reply."`
+	URL    string      `arg:"" help:"What to fetch. Environment variables are expanded in it and in headers, as in a config file."`
+	Source sourceFlags `embed:""`
+}
+
+// sourceFlags give settings to probe and to serve --feed, so that they need not be worked out.
+type sourceFlags struct {
+	Header   []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send to the source; may be repeated."`
+	Keys     []string      `placeholder:"KEY" help:"What to put for {key} in the URL. The first is probed."`
+	Format   string        `help:"The source's format: json, jsonl, xml, csv or gtfs-rt."`
+	Records  string        `placeholder:"PATH" help:"Where the records are."`
+	Single   bool          `help:"Take the whole reply, or all that is at --records, as one record."`
+	Key      []string      `placeholder:"PATH" help:"Each record's key; several fields with commas between them."`
+	Pages    string        `placeholder:"WAY" help:"How to get further pages, as in a config file: first, link or '{offset: start}'."`
+	Time     string        `placeholder:"PATH" help:"Where the reply has the time of its data."`
+	Encoding string        `placeholder:"CHARSET" help:"The reply's character set, if it does not say."`
+	Decimal  string        `placeholder:"MARK" help:"The decimal mark in CSV: comma or point."`
+	OK       string        `name:"ok" placeholder:"FIELD[=VALUE]" help:"What marks a good JSON or XML reply."`
+	Timeout  time.Duration `default:"30s" help:"How long to wait for the source's reply."`
 }
 
 func (c *probeCommand) Run(ctx context.Context, std *stdio) error {
-	given, err := c.feed()
+	given, err := c.Source.feed(c.URL)
 	if err != nil {
 		return err
 	}
-	f, err := expanded(given)
+	found, err := c.Source.probe(ctx, given, probePause)
 	if err != nil {
-		return err
+		return c.Source.explain(err, "gateway probe", c.URL)
 	}
-	var reply *httpsource.Reply
-	if given.Source.Shape, reply, err = probe(ctx, f, c.Timeout); err != nil {
-		return err
-	}
-	if c.Timeout > probeTimeout { // a source that needs longer would fail every poll
-		given.Timeout = c.Timeout
-	}
-	text, err := probedConfig(given, reply)
+	// The config keeps each ${VAR} as it was given.
+	url, headers := withVariables(found.Source.URL, c.URL), given.Source.Headers
+	given.Source = found.Source
+	given.Source.URL, given.Source.Headers = url, headers
+	text, err := probedConfig(given, found)
 	if err != nil {
 		return err
 	}
@@ -57,28 +66,40 @@ func (c *probeCommand) Run(ctx context.Context, std *stdio) error {
 }
 
 // feed returns what the flags say, with any ${VAR} still in place.
-func (c *probeCommand) feed() (bridge.Feed, error) {
-	source := httpsource.Config{
-		URL: c.URL, Headers: map[string]string{},
-		Shape: httpsource.Shape{Format: httpsource.Format(c.Format), Records: c.Records, Key: c.Key, Encoding: c.Encoding},
+func (c *sourceFlags) feed(url string) (f bridge.Feed, err error) {
+	f = bridge.Feed{Name: probedName, Topic: probedName, Keys: c.Keys}
+	if c.Timeout > probeTimeout { // a source that needs longer would fail every poll
+		f.Timeout = c.Timeout
+	}
+	source := &f.Source
+	source.URL, source.Headers = url, map[string]string{}
+	source.Shape = httpsource.Shape{
+		Format: httpsource.Format(c.Format), Records: c.Records, Single: c.Single, Time: c.Time,
+		Encoding: c.Encoding, Decimal: httpsource.Decimal(c.Decimal),
+	}
+	source.SetKey(c.Key...)
+	if c.Pages != "" {
+		if source.Pages, err = config.ParsePages(c.Pages); err != nil {
+			return f, fmt.Errorf("--pages %w", err)
+		}
 	}
 	if field, value, valued := strings.Cut(c.OK, "="); valued && value == "" {
-		return bridge.Feed{}, errors.New("--ok needs a value after its =, such as true, 0 or null")
+		return f, errors.New("--ok needs a value after its =, such as true, 0 or null")
 	} else if c.OK != "" {
 		source.OK = &httpsource.Marker{Field: field, Value: value}
 	}
 	for _, header := range c.Header {
 		name, value, found := strings.Cut(header, ":")
 		if !found {
-			return bridge.Feed{}, errors.New("write each --header as 'Name: value'")
+			return f, errors.New("write each --header as 'Name: value'")
 		}
 		name = strings.TrimSpace(name)
 		if _, repeated := source.Headers[name]; repeated {
-			return bridge.Feed{}, errors.New("two --header flags have one name: join their values with a comma")
+			return f, errors.New("two --header flags have one name: join their values with a comma")
 		}
 		source.Headers[name] = strings.TrimSpace(value)
 	}
-	return bridge.Feed{Name: probedName, Topic: probedName, Keys: c.Keys, Source: source}, nil
+	return f, nil
 }
 
 func expanded(f bridge.Feed) (_ bridge.Feed, err error) {
@@ -92,60 +113,18 @@ func expanded(f bridge.Feed) (_ bridge.Feed, err error) {
 		}
 	}
 	f.Source.Headers = headers
-	return f, nil
+	return f, f.Check()
 }
 
-// probe makes one request, and completes the feed's shape from the reply.
-func probe(ctx context.Context, f bridge.Feed, timeout time.Duration) (httpsource.Shape, *httpsource.Reply, error) {
-	if err := f.Check(); err != nil {
-		return httpsource.Shape{}, nil, err
+// probe completes the source of a feed as the flags gave it.
+func (c *sourceFlags) probe(ctx context.Context, given bridge.Feed, pause time.Duration) (*probe.Result, error) {
+	f, err := expanded(given)
+	if err != nil {
+		return nil, err
 	}
-	source, _ := httpsource.New(f.Source) // Check has tried it
-	defer source.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
-	defer cancel()
-	var key string
+	options := probe.Options{Timeout: c.Timeout, Pause: pause}
 	if f.Source.PerKey() {
-		key = f.Keys[0]
+		return probe.PerKey(ctx, f.Source, f.Keys[0], options)
 	}
-	body, err := source.Get(ctx, key)
-	switch {
-	case err != nil:
-		return httpsource.Shape{}, nil, cmp.Or(context.Cause(ctx), err)
-	case key != "":
-		return httpsource.DetectKey(body, key, f.Source.Shape)
-	default:
-		return httpsource.Detect(body, f.Source.Shape)
-	}
-}
-
-// feedFlags let serve poll a URL without a config file.
-type feedFlags struct {
-	Feed         string        `env:"GATEWAY_FEED" placeholder:"URL" help:"Probe this URL, and poll it into the topic \"feed\"."`
-	FeedInterval time.Duration `env:"GATEWAY_FEED_INTERVAL" default:"10s" help:"The time between polls of --feed."`
-}
-
-func (c *feedFlags) addTo(ctx context.Context, cfg *config.Config, logger *slog.Logger) error {
-	if c.Feed == "" {
-		return nil
-	}
-	f, err := expanded(bridge.Feed{Name: probedName, Topic: probedName, Interval: c.FeedInterval, Source: httpsource.Config{URL: c.Feed}})
-	switch {
-	case err != nil:
-		return fmt.Errorf("--feed: %w", err)
-	case c.FeedInterval <= 0:
-		return errors.New("--feed-interval must be above 0")
-	case f.Source.PerKey():
-		return errors.New("--feed: a URL with {key} needs a config file, which gateway probe --keys prints")
-	}
-	var reply *httpsource.Reply
-	if f.Source.Shape, reply, err = probe(ctx, f, probeTimeout); err != nil {
-		return fmt.Errorf("--feed: %w (gateway probe takes headers and hints, and prints a config)", err)
-	}
-	if err := cfg.AddFeed(f); err != nil {
-		return fmt.Errorf("--feed: its %w", err)
-	}
-	logger.Info("probed the feed", "topic", f.Topic, "format", reply.Format, "records", f.Source.Records, "key", keyName(&f),
-		"keys", len(reply.Records), "duplicates", reply.Duplicates, "keyless", reply.Keyless)
-	return nil
+	return probe.Bulk(ctx, f.Source, options)
 }

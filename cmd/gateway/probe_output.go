@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -17,6 +17,7 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/probe"
 )
 
 // probedFile is the part of a config file that probe writes.
@@ -39,10 +40,42 @@ type probedFeed struct {
 	Keys             []string          `yaml:",omitempty,flow"`
 	Headers          map[string]string `yaml:",omitempty"`
 	Format           httpsource.Format
-	Encoding         string        `yaml:",omitempty"`
-	Records          string        `yaml:",omitempty"`
-	Key              string        `yaml:",omitempty"`
-	OK               *probedMarker `yaml:",omitempty,flow"`
+	Encoding         string             `yaml:",omitempty"`
+	Decimal          httpsource.Decimal `yaml:",omitempty"`
+	Records          string             `yaml:",omitempty"`
+	Single           bool               `yaml:",omitempty"`
+	Key              any                `yaml:",omitempty,flow"` // a path, or a list of them
+	Pages            any                `yaml:",omitempty,flow"` // a word, or probedPages
+	Time             string             `yaml:",omitempty"`
+	OK               *probedMarker      `yaml:",omitempty,flow"`
+}
+
+type probedPages struct {
+	First, Link                       bool   `yaml:",omitempty"`
+	Next, Cursor, Param, Offset, Page string `yaml:",omitempty"`
+	Max                               int    `yaml:",omitempty"`
+}
+
+func pagesSetting(pages httpsource.Pages) any {
+	switch pages {
+	case httpsource.Pages{}:
+		return nil
+	case httpsource.Pages{First: true}:
+		return "first"
+	case httpsource.Pages{Link: true}:
+		return "link"
+	}
+	return probedPages(pages)
+}
+
+func keySetting(s *httpsource.Config) any {
+	switch {
+	case len(s.KeyParts) > 0:
+		return s.KeyParts
+	case s.Key == "" || s.Format == httpsource.GTFSRT && s.Key == httpsource.VehicleID:
+		return nil
+	}
+	return s.Key
 }
 
 type probedMarker struct {
@@ -51,7 +84,8 @@ type probedMarker struct {
 }
 
 // probedConfig returns a config file that polls f, under comments on its reply.
-func probedConfig(f bridge.Feed, reply *httpsource.Reply) ([]byte, error) {
+func probedConfig(f bridge.Feed, found *probe.Result) ([]byte, error) {
+	reply := found.Reply
 	if slices.ContainsFunc(reply.Records, func(r httpsource.Record) bool { return len(r.Key) > ackproto.MaxKey }) {
 		return nil, fmt.Errorf("a record's key is longer than %d bytes; name another key", ackproto.MaxKey)
 	}
@@ -59,12 +93,13 @@ func probedConfig(f bridge.Feed, reply *httpsource.Reply) ([]byte, error) {
 	file := probedFile{Limits: limitsFor(reply), Feeds: []probedFeed{{
 		Name: f.Name, Topic: f.Topic, URL: s.URL, Interval: bridge.DefaultInterval.String(), Timeout: f.Timeout,
 		Keys: f.Keys, Headers: s.Headers,
-		Format: s.Format, Encoding: s.Encoding, Records: s.Records, Key: s.Key, OK: (*probedMarker)(s.OK),
+		Format: s.Format, Encoding: s.Encoding, Decimal: s.Decimal, Records: s.Records, Single: s.Single,
+		Key: keySetting(&s), Pages: pagesSetting(s.Pages), Time: s.Time, OK: (*probedMarker)(s.OK),
 	}}}
 	if s.Position != (httpsource.Position{}) {
 		file.Topics = []probedRule{{Match: f.Topic, Policy: ackproto.Latest, Position: s.Position}}
 	}
-	text := bytes.NewBufferString(describeReply(&f, reply))
+	text := bytes.NewBufferString(describeReply(found))
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
 	if err := errors.Join(encoder.Encode(file), encoder.Close()); err != nil {
@@ -72,7 +107,7 @@ func probedConfig(f bridge.Feed, reply *httpsource.Reply) ([]byte, error) {
 	}
 	// The key's name comes from the reply, and must not pass for a ${VAR}.
 	cfg, err := config.Parse("the config", text.Bytes())
-	if err == nil && cfg.Feeds[0].Source.Key != s.Key {
+	if err == nil && !reflect.DeepEqual(keySetting(&cfg.Feeds[0].Source), keySetting(&s)) {
 		err = errors.New("the key's name cannot be written in a config file; name another key")
 	}
 	return text.Bytes(), err
@@ -99,39 +134,48 @@ func limitsFor(reply *httpsource.Reply) map[string]int {
 	return limits
 }
 
-func describeReply(f *bridge.Feed, reply *httpsource.Reply) string {
+func describeReply(found *probe.Result) string {
 	var comments strings.Builder
 	comment := func(label, format string, args ...any) {
-		// The reply's own text must neither end the comment nor steer a terminal.
-		fmt.Fprintf(&comments, "# %-8s %s\n", label, strings.Map(func(r rune) rune {
-			if unicode.IsPrint(r) {
-				return r
-			}
-			return unicode.ReplacementChar
-		}, fmt.Sprintf(format, args...)))
+		fmt.Fprintf(&comments, "# %-8s %s\n", label, printable(fmt.Sprintf(format, args...)))
 	}
-	place, keys := "", len(reply.Records)
-	if reply.Format == httpsource.JSON {
-		place = " at " + cmp.Or(f.Source.Records, "the root")
+	s, reply := &found.Source, found.Reply
+	format, place, keys := string(reply.Format), "", len(reply.Records)
+	if found.Standard != "" && reply.Format != httpsource.GTFSRT {
+		format += " (" + found.Standard + ")"
 	}
-	comment("format:", "%s", reply.Format)
+	if reply.Format == httpsource.JSON || reply.Format == httpsource.XML {
+		place = " at " + cmp.Or(s.Records, "the root")
+	}
+	if reply.Pages > 1 {
+		place += fmt.Sprintf(", on %d pages", reply.Pages)
+	}
+	comment("format:", "%s", format)
 	comment("records:", "%d%s", keys+reply.Duplicates+reply.Keyless, place)
-	comment("key:", "%s", keyName(f))
+	comment("key:", "%s", keyName(s))
 	comment("keys:", "%d distinct, %d duplicates, %d records without one", keys, reply.Duplicates, reply.Keyless)
+	if !reply.Time.IsZero() {
+		comment("time:", "%s, by the source's clock", reply.Time.UTC().Format(time.RFC3339))
+	}
 	if keys > 0 {
 		comment("sample:", "%.60s = %.400s", reply.Records[0].Key, reply.Records[0].Data)
+	}
+	for _, note := range found.Notes {
+		comment("note:", "%s", note)
 	}
 	return comments.String()
 }
 
-func keyName(f *bridge.Feed) string {
+func keyName(s *httpsource.Config) string {
 	switch {
-	case f.Source.Key != "":
-		return f.Source.Key
-	case f.Source.Format == httpsource.GTFSRT:
+	case len(s.KeyPaths()) > 0:
+		return strings.Join(s.KeyPaths(), " and ")
+	case s.Format == httpsource.GTFSRT:
 		return httpsource.VehicleID
-	case f.Source.PerKey():
+	case s.PerKey():
 		return "the one in the URL"
+	case s.Single:
+		return `"` + httpsource.SingleKey + `", for the only record`
 	default:
 		return "each member's name"
 	}

@@ -61,7 +61,7 @@ func TestProbePrintsAConfigThatWorks(t *testing.T) {
 		printed string
 	}{
 		"objects": {
-			`{"data":{"bikes":[{"bike_id":"a"},{"bike_id":"b"},{"bike_id":"c"},{"bike_id":"a","n":1.0},{}]}}`, nil,
+			`{"last_updated":0,"ttl":0,"data":{"bikes":[{"bike_id":"a"},{"bike_id":"b"},{"bike_id":"c"},{"bike_id":"a","n":1.0},{}]}}`, nil,
 			map[string]string{"a": `{"bike_id":"a","n":1.0}`, "b": `{"bike_id":"b"}`, "c": `{"bike_id":"c"}`},
 			"# records: 5 at data.bikes\n# key:     bike_id\n# keys:    3 distinct, 1 duplicates, 1 records without one\n",
 		},
@@ -123,7 +123,7 @@ func TestAProbeThatFailsSaysWhyAndPrintsNoConfig(t *testing.T) {
 		"longer than 1024 bytes":    {"probe", upstreamOf(t, `[{"id":"`+strings.Repeat("k", 1025)+`"}]`)},
 		"cannot be written":         {"probe", upstreamOf(t, "${PATH},n\na,1.5\n")},
 		"--feed: the reply is an H": {"serve", "--listen=127.0.0.1:0", "--feed", upstreamOf(t, "<html>") + "?s3cret"},
-		"needs a config file":       {"serve", "--listen=127.0.0.1:0", "--feed", hung + "/{key}"},
+		"--feed: url holds {key}":   {"serve", "--listen=127.0.0.1:0", "--feed", hung + "/{key}"},
 	} {
 		var out bytes.Buffer
 		err := run(t.Context(), args, &stdio{out: &out, err: &out})

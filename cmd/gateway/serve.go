@@ -34,18 +34,24 @@ func (c *serveCommand) Run(ctx context.Context, std *stdio) error {
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)
-	load := func() (config.File, error) { return c.load(ctx, c.Running.logger(std.err)) }
+	reload := func() {
+		select {
+		case reloads <- syscall.SIGHUP:
+		default:
+		}
+	}
+	load := func() (config.File, error) { return c.load(ctx, c.Running.logger(std.err), reload) }
 	return c.Running.serve(ctx, std, service{load: load, reloads: reloads})
 }
 
-func (c *serveCommand) load(ctx context.Context, logger *slog.Logger) (cfg config.File, err error) {
+func (c *serveCommand) load(ctx context.Context, logger *slog.Logger, reload func()) (cfg config.File, err error) {
 	if c.Config != "" {
 		if cfg, err = config.Load(c.Config); err != nil {
 			return cfg, err
 		}
 	}
 	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
-	err = c.Feed.addTo(ctx, &cfg.Config, logger)
+	err = c.Feed.addTo(ctx, &cfg.Config, logger, reload)
 	return cfg, err
 }
 

@@ -3,9 +3,7 @@ package httpsource
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -13,14 +11,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
-
-	"github.com/spillway-gateway/spillway/feed"
 )
 
 // DefaultMaxBytes is the default cap on a reply's decoded size.
@@ -30,18 +25,20 @@ const (
 	keyPlaceholder = "{key}"
 	userAgent      = "spillway-feed"
 	maxRedirects   = 10
-	maxRetryAfter  = time.Hour
 )
 
-var (
-	errNotModified = errors.New("HTTP 304 Not Modified, to a request that had no condition")
-	errRedirects   = fmt.Errorf("more than %d redirects", maxRedirects)
-)
+// A Page is the answer to one request.
+type Page struct {
+	Body   []byte
+	Header http.Header
+	url    *url.URL // after any redirects
+}
 
 // A client makes a source's requests.
 type client struct {
 	http     *http.Client
 	url      string
+	home     *url.URL // url, parsed
 	header   http.Header
 	maxBytes int64
 }
@@ -60,7 +57,7 @@ func newClient(cfg Config) (*client, error) {
 	case cfg.MaxBytes < 0:
 		return nil, badSetting("max_bytes", "must not be negative")
 	}
-	c := &client{url: address, header: http.Header{}, maxBytes: cmp.Or(cfg.MaxBytes, DefaultMaxBytes)}
+	c := &client{url: address, home: u, header: http.Header{}, maxBytes: cmp.Or(cfg.MaxBytes, DefaultMaxBytes)}
 	for name, value := range cfg.Headers {
 		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, badSetting("headers", "holds a name or value with a character that HTTP forbids")
@@ -97,6 +94,9 @@ func (c *client) checkRedirect(next *http.Request, via []*http.Request) error {
 	}
 	next.Header.Del("Referer")
 	if leftOrigin(next) {
+		if next.Context().Value(laterPage{}) != nil {
+			return errOtherOrigin
+		}
 		for name := range c.header {
 			next.Header.Del(name)
 		}
@@ -108,18 +108,61 @@ func (c *client) checkRedirect(next *http.Request, via []*http.Request) error {
 // leftOrigin reports whether any redirect on the way to r changed the scheme, host or port.
 func leftOrigin(r *http.Request) bool {
 	for ; r != nil && r.Response != nil; r = r.Response.Request {
-		if from := r.Response.Request; from == nil || from.URL.Scheme != r.URL.Scheme || from.URL.Host != r.URL.Host {
+		if from := r.Response.Request; from == nil || !sameOrigin(from.URL, r.URL) {
 			return true
 		}
 	}
 	return false
 }
 
-func (c *client) get(ctx context.Context, key string, conditions http.Header) ([]byte, http.Header, error) {
-	escaped := strings.ReplaceAll(url.QueryEscape(key), "+", "%20") // right in a path and in a query
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.ReplaceAll(c.url, keyPlaceholder, escaped), nil)
+func sameOrigin(a, b *url.URL) bool {
+	port := func(u *url.URL) string {
+		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	}
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+// Resolve returns where a link on a page leads, unless that is another origin than the source's.
+func (s *Source) Resolve(page *Page, link string) (*url.URL, error) {
+	if link == "" {
+		return nil, nil
+	}
+	home := s.client.home
+	u, err := cmp.Or(page.url, home).Parse(strings.ReplaceAll(strings.TrimSpace(link), " ", "%20"))
 	if err != nil {
-		return nil, nil, errors.New("the key does not make a valid URL")
+		return nil, errors.New("the link to the next page is not a valid URL")
+	}
+	// Behind a proxy that ends TLS, a source often writes its own links with http.
+	if u.Scheme == "http" && u.Host == home.Host {
+		u.Scheme = home.Scheme
+	}
+	if !sameOrigin(u, home) {
+		return nil, errOtherOrigin
+	}
+	u.User = home.User
+	return u, nil
+}
+
+// escape makes text safe in a URL's path and in its query.
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// get requests the source's own URL.
+func (c *client) get(ctx context.Context, key string, conditions http.Header) (*Page, error) {
+	return c.request(ctx, strings.ReplaceAll(c.url, keyPlaceholder, escape(key)), key, conditions, c.maxBytes)
+}
+
+// laterPage marks the context of a request that no redirect may lead to another origin.
+type laterPage struct{}
+
+// getNext requests a later page, when the earlier ones have taken so many bytes.
+func (c *client) getNext(ctx context.Context, u *url.URL, taken int64) (*Page, error) {
+	return c.request(context.WithValue(ctx, laterPage{}, true), u.String(), "", nil, c.maxBytes-taken)
+}
+
+func (c *client) request(ctx context.Context, address, key string, conditions http.Header, room int64) (*Page, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, errors.New("the key does not make a valid URL")
 	}
 	request.Header.Set("User-Agent", userAgent)
 	maps.Copy(request.Header, c.header)
@@ -128,7 +171,7 @@ func (c *client) get(ctx context.Context, key string, conditions http.Header) ([
 
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, nil, withoutSecrets(err)
+		return nil, withoutSecrets(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	if err := checkStatus(response, key); err != nil {
@@ -138,74 +181,25 @@ func (c *client) get(ctx context.Context, key string, conditions http.Header) ([
 		if denied && len(c.header) > 0 && leftOrigin(response.Request) {
 			err = fmt.Errorf("%w (headers do not follow a redirect to another scheme, host or port: set url to where it leads)", err)
 		}
-		return nil, nil, err
+		return nil, err
 	}
-	data, err := c.read(response)
-	return data, response.Header, err
+	body, err := c.read(response, room)
+	if err != nil {
+		return nil, err
+	}
+	return &Page{Body: body, Header: response.Header, url: cmp.Or(response.Request, request).URL}, nil
 }
 
-func (c *client) read(response *http.Response) ([]byte, error) {
+func (c *client) read(response *http.Response, room int64) ([]byte, error) {
 	var body bytes.Buffer
-	if response.ContentLength <= c.maxBytes {
+	if response.ContentLength <= room {
 		body.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
-		if _, err := body.ReadFrom(io.LimitReader(response.Body, c.maxBytes+1)); err != nil {
+		if _, err := body.ReadFrom(io.LimitReader(response.Body, room+1)); err != nil {
 			return nil, withoutSecrets(err)
 		}
 	}
-	if max(response.ContentLength, int64(body.Len())) > c.maxBytes {
+	if max(response.ContentLength, int64(body.Len())) > room {
 		return nil, fmt.Errorf("the reply is larger than max_bytes (%d)", c.maxBytes)
 	}
 	return body.Bytes(), nil
-}
-
-func checkStatus(response *http.Response, key string) error {
-	code := response.StatusCode
-	switch code {
-	case http.StatusOK, http.StatusNonAuthoritativeInfo:
-		return nil
-	case http.StatusNotModified:
-		return errNotModified
-	}
-	err := errors.New(strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code))))
-	if key != "" && (code == http.StatusNotFound || code == http.StatusGone) {
-		return fmt.Errorf("%w: %w", feed.ErrRefused, err)
-	}
-	if wait := retryAfter(response.Header); wait > 0 {
-		return &feed.RetryAfterError{Err: err, Wait: wait}
-	}
-	return err
-}
-
-func retryAfter(reply http.Header) time.Duration {
-	value := reply.Get("Retry-After")
-	if date, err := http.ParseTime(value); err == nil {
-		return min(date.Sub(sentAt(reply)), maxRetryAfter)
-	}
-	seconds, _ := strconv.ParseUint(value, 10, 32) // 0 if malformed, the maximum if too large
-	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-}
-
-// withoutSecrets keeps only the causes whose text is known to be safe. The
-// others quote the URL, a Location or the upstream's own bytes.
-func withoutSecrets(err error) error {
-	if cause, ok := errors.AsType[*net.OpError](err); ok {
-		return cause
-	}
-	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return cause
-	}
-	for _, cause := range []error{
-		context.Canceled, context.DeadlineExceeded, errRedirects, http.ErrSchemeMismatch, gzip.ErrHeader, gzip.ErrChecksum,
-	} {
-		if errors.Is(err, cause) {
-			return cause
-		}
-	}
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the reply is cut short")
-	case errors.Is(err, io.EOF):
-		return errors.New("the upstream closed the connection without a reply")
-	}
-	return errors.New("the upstream broke off, or did not answer in valid HTTP")
 }

@@ -7,64 +7,74 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
-const (
-	delimiters = ",;\t|"
-	// headerRows is how far down the header may be, below titles and comments.
-	headerRows = 50
-	// maxExactDigits is the longest integer that every JSON reader keeps exact.
-	maxExactDigits = 15
-	// maxGrowth bounds the JSON made of a table, in which each row repeats the header.
-	maxGrowth = 64
-)
+// maxGrowth bounds the JSON made of a table, in which each row repeats the header.
+const maxGrowth = 64
 
 // lineEnds spares encoding/csv a lone CR, with which a whole table would pass for its header.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// csvToJSON rewrites a table as an array of objects. An empty cell is null, a
-// plain number is a number with the same digits, and a key is always a string.
-func csvToJSON(text []byte, key string) ([]byte, error) {
-	if !utf8.Valid(text) {
-		return nil, errNotUTF8
+// csvToJSON rewrites a table as an array of objects. doubt names a column that
+// stays text because its decimal mark is uncertain.
+func csvToJSON(text []byte, key []string, decimal Decimal) (out []byte, doubt, err error) {
+	t := table{text: asBytes(lineEnds.Replace(asString(text)))}
+	if t.layout, err = findLayout(t.text, key); err != nil {
+		return nil, nil, err
 	}
-	text = asBytes(lineEnds.Replace(asString(text)))
-	layout, found := findHeader(text, key)
-	switch {
-	case !found && key == "":
-		return nil, errors.New("the reply is not JSON, CSV or GTFS-Realtime")
-	case !found:
-		return nil, fmt.Errorf("the reply is not a table with a column %q", key)
+	t.columns = make([]column, len(t.header))
+	for i, name := range columnNames(t.header) {
+		t.columns[i] = column{name: name, isKey: slices.Contains(key, name)}
 	}
-	names, err := columnNames(layout.header)
-	if err != nil {
-		return nil, err
+	if out, err = t.toJSON(); err != nil {
+		return nil, nil, err
 	}
-	out := append(make([]byte, 0, 2*len(text)), '[')
-	rows := newRows(text[layout.end:], layout.delimiter)
-	lineOffset := bytes.Count(text[:layout.end], []byte("\n"))
+	// Only the whole column shows how its numbers are written, so such a table is read twice.
+	again, doubt := settleMarks(t.columns, decimal)
+	if again {
+		out, err = t.toJSON()
+	}
+	return out, doubt, err
+}
+
+// A table is a CSV reply whose header has been found.
+type table struct {
+	text []byte
+	layout
+	columns []column
+}
+
+func (t *table) toJSON() ([]byte, error) {
+	out := append(make([]byte, 0, 2*len(t.text)), '[')
+	rows, width := newRows(t.text[t.end:], t.delimiter), len(t.columns)
+	above := bytes.Count(t.text[:t.end], []byte("\n"))
+	totals := newTotals(width)
 	for {
 		row, err := rows.next()
 		if errors.Is(err, io.EOF) {
-			return append(bytes.TrimSuffix(out, []byte(",")), ']'), nil
+			return closeArray(out), nil
 		}
 		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, fmt.Errorf("the reply's CSV is malformed on line %d: %w", lineOffset+malformed.StartLine, malformed.Err)
+			return nil, fmt.Errorf("the reply's CSV is malformed on line %d: %w", above+malformed.StartLine, malformed.Err)
 		}
-		if len(row) < len(names) || !isBlank(row[len(names):]) {
-			line, _ := rows.FieldPos(0)
+		line, _ := rows.FieldPos(0)
+		switch {
+		case !fits(row, width):
 			return nil, fmt.Errorf("the reply's CSV has %d cells on line %d and %d in its header: it is cut short or malformed",
-				len(row), lineOffset+line, len(names))
-		}
-		if !slices.Equal(row[:len(names)], layout.header) {
-			out = append(appendRow(out, names, row, key), ',')
-		}
-		if len(out) > maxGrowth*len(text) {
+				len(row), above+line, width)
+		case len(out) > maxGrowth*len(t.text):
 			return nil, fmt.Errorf("the reply's CSV would grow more than %d times as JSON", maxGrowth)
+		case slices.Equal(row[:width], t.header), totals.isTotal(row[:width], t.columns):
+			continue
 		}
+		out = append(out, '{')
+		for i := range t.columns {
+			c := &t.columns[i]
+			c.observe(row[i], above+line)
+			out = appendCell(appendName(out, c.name), c.plain(row[i]), c.isKey)
+		}
+		out = append(out, '}', ',')
 	}
 }
 
@@ -87,95 +97,20 @@ func (r rows) next() ([]string, error) {
 		for i := range row {
 			row[i] = strings.TrimSpace(row[i])
 		}
-		if !isBlank(row) {
+		if extent(row) > 0 {
 			return row, nil
 		}
 	}
 }
 
-func isBlank(cells []string) bool { return filled(cells) == 0 }
-
-func filled(cells []string) (n int) {
-	for _, cell := range cells {
-		if cell != "" {
-			n++
-		}
+// extent counts a row's cells up to the last that is filled.
+func extent(row []string) int {
+	n := len(row)
+	for n > 0 && row[n-1] == "" {
+		n--
 	}
 	return n
 }
 
-// A tableLayout is a table's delimiter and header.
-type tableLayout struct {
-	delimiter rune
-	header    []string
-	end       int64 // where the rows start
-}
-
-// findHeader picks, among the first rows under every delimiter, the one with the
-// most names. If key is set, it must be one of them.
-func findHeader(text []byte, key string) (best tableLayout, found bool) {
-	most := 1
-	for _, delimiter := range delimiters {
-		rows := newRows(text, delimiter)
-		for range headerRows {
-			row, err := rows.next()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			if key != "" && !slices.Contains(row, key) {
-				continue
-			}
-			if n := filled(row); n > most {
-				for row[len(row)-1] == "" {
-					row = row[:len(row)-1]
-				}
-				best, most = tableLayout{delimiter, slices.Clone(row), rows.InputOffset()}, n
-			}
-			if slices.ContainsFunc(row, isNumber) && most > 1 {
-				break // the data has begun
-			}
-		}
-	}
-	return best, most > 1
-}
-
-// columnNames calls a column that has no name by its position.
-func columnNames(header []string) ([]string, error) {
-	names, seen := slices.Clone(header), make(map[string]int, len(header))
-	for i := range names {
-		if names[i] == "" {
-			names[i] = strconv.Itoa(i)
-		}
-		if first, repeated := seen[names[i]]; repeated {
-			return nil, fmt.Errorf("the reply's CSV gives columns %d and %d the same name", first+1, i+1)
-		}
-		seen[names[i]] = i
-	}
-	return names, nil
-}
-
-func appendRow(dst []byte, names, row []string, key string) []byte {
-	dst = append(dst, '{')
-	for i, name := range names {
-		dst = appendName(dst, name)
-		switch cell := row[i]; {
-		case cell == "":
-			dst = append(dst, "null"...)
-		case name != key && isQuantity(cell):
-			dst = append(dst, cell...)
-		default:
-			dst = appendString(dst, cell)
-		}
-	}
-	return append(dst, '}')
-}
-
-// isQuantity tells numbers from the identifiers that resemble them: 007, 4e1234
-// and integers that a browser would round.
-func isQuantity(cell string) bool {
-	if !isNumber(cell) {
-		return false
-	}
-	unsigned := strings.TrimPrefix(cell, "-")
-	return strings.ContainsAny(unsigned, ".+-") || len(unsigned) <= maxExactDigits && !strings.ContainsAny(unsigned, "eE")
-}
+// fits reports whether a row has a cell for each column, and nothing beyond them.
+func fits(row []string, width int) bool { return len(row) >= width && extent(row) <= width }

@@ -1,72 +1,164 @@
 package httpsource
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"unsafe"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/spillway-gateway/spillway/internal/record"
 )
 
-// A document is a reply of any format, rewritten as compact, valid JSON. CSV and
-// GTFS-Realtime become an array of flat objects.
-type document struct {
-	format Format
-	root   gjson.Result
+// A Document is one page of any format, rewritten as compact, valid JSON. JSON
+// Lines, CSV and GTFS-Realtime become an array of records.
+type Document struct {
+	Format Format
+	Root   []byte
+	// Standard names the standard that the reply declares itself to follow, if any.
+	Standard string
+	// Records and Key are the paths that the shape gives, or else the standard.
+	Records string
+	Key     []string
+	// Doubt says which column of a table may hold numbers, and was left as text.
+	Doubt error
+
+	lists    []record.Value // what is at Records
+	envelope record.Value   // Root with those lists cut short, so that it is quick to search
+	standard *standard
+	time     time.Time
+	ttl      time.Duration
+	// unrelated says why a reply without records may be the wrong URL, and not an empty source.
+	unrelated error
 }
 
-// decode reads body in the shape's format, or else in the one it appears to have.
-func (s *Shape) decode(body []byte) (document, error) {
-	format, text, err := s.toJSON(body)
-	return document{format: format, root: gjson.Parse(asString(text))}, err
+// Open decodes a page of a bulk reply, checks that it is no error body, and looks
+// for its records.
+func (p *Parser) Open(page *Page) (*Document, error) {
+	doc, err := p.open(page, "")
+	if err != nil || doc.Format.isList() {
+		return doc, err
+	}
+	s := &p.shape
+	if doc.standard = standardOf(doc.envelope); doc.standard == nil {
+		return doc, nil
+	}
+	if doc.standard.name == GTFSRealtime && s.Format == "" && s.treeSetting() == "" && len(doc.Key) == 0 {
+		return readGTFSJSON(doc.Root, nil)
+	}
+	return doc, doc.followStandard(s)
 }
 
-func (s *Shape) toJSON(body []byte) (format Format, text []byte, err error) {
-	if s.Format == GTFSRT || s.Format == "" && looksLikeGTFS(body) {
-		text, err = gtfsToJSON(body, s.Key)
-		return GTFSRT, text, err
+// open is the part of Open that also serves the reply for one key.
+func (p *Parser) open(page *Page, key string) (*Document, error) {
+	s := &p.shape
+	doc, err := s.decode(page)
+	if err != nil {
+		return nil, err
 	}
-	charset, _ := s.charset() // validate has tried it
-	if text, _, err = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), body); err != nil {
-		return "", nil, fmt.Errorf("decoding the reply's text: %w", err)
+	if len(s.KeyPaths()) > 0 {
+		doc.Key = s.KeyPaths()
 	}
-	if err := checkIsData(text); err != nil {
-		return "", nil, err
+	if doc.Format.isList() {
+		if s.treeSetting() != "" {
+			return nil, errors.New("the reply is not JSON or XML")
+		}
+		doc.lists = []record.Value{doc.Root}
+		return doc, nil
 	}
-	if first := bytes.TrimSpace(text)[0]; s.Format == JSON || s.Format == "" && (first == '{' || first == '[') {
-		text, err = compactJSON(text)
-		return JSON, text, err
+	at := parsePath(s.Records)
+	for i := range at {
+		at[i] = strings.ReplaceAll(at[i], keyPlaceholder, key)
 	}
-	text, err = csvToJSON(text, s.Key)
-	return CSV, text, err
+	doc.Records = s.Records
+	doc.locate(at)
+	// A root that carries the wanted key is a record, whatever its "status" says.
+	isRecord := key != "" && s.OK == nil && len(at) == 0 &&
+		doc.keyPaths().of(doc.Root) == key && !isFilled(record.Value(doc.Root).Get("error"))
+	if err := s.checkSuccess(doc); err != nil && !isRecord {
+		return nil, err
+	}
+	if s.Time != "" {
+		var readable bool
+		if doc.time, readable = parsePath(s.Time).In(doc.Root).Moment(); !readable {
+			return nil, fmt.Errorf("the reply has no Unix or ISO 8601 time at %q", s.Time)
+		}
+	}
+	return doc, nil
 }
 
-// charset returns the shape's encoding. The default passes bytes on as they are,
-// so that a format's reader refuses what is not UTF-8 instead of garbling it.
-func (s *Shape) charset() (encoding.Encoding, error) {
-	if s.Encoding == "" {
-		return encoding.Nop, nil
+// Lists returns what is at the records' path: usually one array or object.
+func (d *Document) Lists() [][]byte {
+	lists := make([][]byte, len(d.lists))
+	for i, list := range d.lists {
+		lists[i] = list
 	}
-	return htmlindex.Get(s.Encoding)
+	return lists
 }
 
-// checkIsData refuses the replies that are wrong in every format.
-func checkIsData(body []byte) error {
-	switch body = bytes.TrimSpace(body); {
-	case len(body) == 0:
-		return errors.New("the reply is empty")
-	case body[0] == '<':
-		return errors.New("the reply is an HTML or XML page")
+func (d *Document) keyPaths() keyPaths {
+	paths := make(keyPaths, len(d.Key))
+	for i, text := range d.Key {
+		paths[i] = d.Format.pathOf(text)
 	}
-	return nil
+	return paths
 }
 
-// asString and asBytes let gjson and its callers share one buffer, which nobody
-// writes to once it holds a document.
-func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see above
-func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) } //nolint:gosec // see above
+// locate finds the lists at a path, and what surrounds them.
+func (d *Document) locate(at record.Path) {
+	d.lists = d.gather(nil, d.Root, at)
+	var envelope []byte
+	done := 0
+	for _, list := range d.lists {
+		start := cap(d.Root) - cap(list) // a list is a slice of Root
+		envelope = appendAbridged(append(envelope, d.Root[done:start]...), list)
+		done = start + len(list)
+	}
+	d.envelope = append(envelope, d.Root[done:]...)
+}
+
+// gather follows a path. Where it meets an array and names no position, it goes
+// on in every element.
+func (d *Document) gather(found []record.Value, v record.Value, at record.Path) []record.Value {
+	if len(at) == 0 {
+		return append(found, v)
+	}
+	if v.Kind() == '[' && strings.Trim(at[0], "0123456789") != "" {
+		for _, element := range v.Items() {
+			found = d.gather(found, element, at)
+		}
+	} else if next := v.Get(at[0]); next != nil {
+		found = d.gather(found, next, at[1:])
+	}
+	return found
+}
+
+// appendAbridged appends an array's first element, or an object's first members.
+func appendAbridged(dst []byte, v record.Value) []byte {
+	if !v.IsContainer() {
+		return append(dst, v...)
+	}
+	const members = 64
+	end, kept := 1, 0
+	for _, item := range v.Items() {
+		end = cap(v) - cap(item) + len(item)
+		if kept++; kept == members || v[0] == '[' {
+			break
+		}
+	}
+	return append(append(dst, v[:end]...), v[len(v)-1])
+}
+
+// checkFound refuses a document with nothing at its records path. XML has no way
+// to write an empty list, so there only the last step may be missing.
+func (d *Document) checkFound() error {
+	at := parsePath(d.Records)
+	if len(d.lists) > 0 || d.Format == XML && len(at) > 1 && len(d.gather(nil, d.Root, at[:len(at)-1])) > 0 {
+		return nil
+	}
+	return fmt.Errorf("the reply has nothing at records path %q", d.Records)
+}
+
+func (d *Document) isEmpty() bool {
+	return !slices.ContainsFunc(d.lists, func(list record.Value) bool { return !list.IsEmpty() })
+}

@@ -21,7 +21,7 @@ func checkReply(t *testing.T, reply *Reply, err error) {
 		if at, found := reply.Find(record.Key); !found || at != i || record.Key == "" || !utf8.ValidString(record.Key) {
 			t.Fatalf("bad key %q", record.Key)
 		}
-		if other := reply.Records[0].Data; reply.Supersedes(record.Data, other) && bytes.Equal(record.Data, other) {
+		if other := reply.Records[0].Data; reply.Differs(record.Data, other) && bytes.Equal(record.Data, other) {
 			t.Fatalf("%s is news after itself", other)
 		}
 	}
@@ -32,9 +32,9 @@ func fuzzFormat(f *testing.F, format Format, seeds []parseCase) {
 		f.Add([]byte(c.body), c.shape.Records, c.shape.Key, "p.x")
 	}
 	f.Fuzz(func(t *testing.T, body []byte, records, key, field string) {
-		_, reply, err := Detect(body, Shape{})
+		reply, err := mustParser(t, Shape{}).Parse(body)
 		checkReply(t, reply, err)
-		if format != JSON {
+		if format.isList() {
 			records = ""
 		}
 		for _, shape := range []Shape{

@@ -2,21 +2,25 @@ package httpsource
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/MobilityData/gtfs-realtime-bindings/golang/gtfs"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/spillway-gateway/spillway/internal/record"
 )
 
 const (
 	// VehicleID is the field that keys GTFS-Realtime records by default.
 	VehicleID = "vehicle_id"
-	// gtfsEntityID is written only when it is the key: many sources change it on
+	// EntityID is written only when it is the key: many sources change it on
 	// every poll, which would make every vehicle news.
-	gtfsEntityID = "entity_id"
+	EntityID = "entity_id"
 )
 
 // looksLikeGTFS recognises the start of a FeedMessage: the header's tag, and
@@ -25,47 +29,58 @@ func looksLikeGTFS(body []byte) bool {
 	return len(body) > 4 && body[0] == '\n' && bytes.ContainsFunc(body[1:4], func(r rune) bool { return r < '\t' })
 }
 
-// gtfsToJSON rewrites a FeedMessage's vehicle positions as an array of flat objects.
-func gtfsToJSON(body []byte, key string) ([]byte, error) {
+var errNotGTFS = errors.New("the reply is cut short, or is not GTFS-Realtime")
+
+func readGTFS(body []byte, key []string) (*Document, error) {
 	var message gtfs.FeedMessage
 	// One vehicle that lacks a required field must not cost all the others.
 	err := proto.UnmarshalOptions{AllowPartial: true, DiscardUnknown: true}.Unmarshal(body, &message)
 	if err != nil || message.GetHeader().GetGtfsRealtimeVersion() == "" {
-		if err := checkIsData(body); err != nil {
-			return nil, err
-		}
-		return nil, errors.New("the reply is cut short, or is not GTFS-Realtime")
+		return nil, cmp.Or(checkIsData(body), errNotGTFS)
 	}
+	return flattenGTFS(&message, key, 3*len(body))
+}
+
+// flattenGTFS rewrites a message's vehicle positions as an array of flat objects, of about size bytes.
+func flattenGTFS(message *gtfs.FeedMessage, key []string, size int) (*Document, error) {
 	if message.GetHeader().GetIncrementality() == gtfs.FeedHeader_DIFFERENTIAL {
 		return nil, errors.New("the reply is a differential GTFS-Realtime feed; only full datasets can be polled")
 	}
-	out, tripUpdates := append(make([]byte, 0, 3*len(body)), '['), 0
+	doc := &Document{Format: GTFSRT, Standard: GTFSRealtime, Key: []string{VehicleID}}
+	if t, readable := record.Value(strconv.AppendUint(nil, message.GetHeader().GetTimestamp(), 10)).Moment(); readable {
+		doc.time = t
+	}
+	out, withEntityID := append(make([]byte, 0, size), '['), slices.Contains(key, EntityID)
 	for _, entity := range message.GetEntity() {
 		switch {
 		case entity.GetIsDeleted():
 		case entity.GetVehicle() != nil:
-			out = append(appendVehicle(out, entity, key), ',')
-		case entity.GetTripUpdate() != nil:
-			tripUpdates++
+			out = append(appendVehicle(out, entity, withEntityID), ',')
+		default:
+			doc.unrelated = errNoVehicles
 		}
 	}
-	if len(out) == 1 && tripUpdates > 0 {
-		return nil, errors.New("the reply holds trip updates and no vehicles; use the source's vehicle positions URL")
-	}
-	return append(bytes.TrimSuffix(out, []byte(",")), ']'), nil
+	doc.Root = closeArray(out)
+	doc.lists = []record.Value{doc.Root}
+	return doc, nil
 }
 
-func appendVehicle(dst []byte, entity *gtfs.FeedEntity, key string) []byte {
+var errNoVehicles = errors.New("the reply holds trip updates or alerts and no vehicles; use the source's vehicle positions URL")
+
+// newerRelationships are the trip statuses that the standard has gained since the bindings were made.
+var newerRelationships = map[gtfs.TripDescriptor_ScheduleRelationship]string{7: "DELETED", 8: "NEW"}
+
+func appendVehicle(dst []byte, entity *gtfs.FeedEntity, withEntityID bool) []byte {
 	v := entity.GetVehicle()
 	dst = append(dst, '{')
-	if key == gtfsEntityID {
-		dst = appendText(dst, gtfsEntityID, entity.GetId())
+	if withEntityID {
+		dst = appendText(dst, EntityID, entity.GetId())
 	}
 	dst = appendText(dst, VehicleID, v.GetVehicle().GetId())
 	dst = appendText(dst, "label", v.GetVehicle().GetLabel())
 	dst = appendText(dst, "license_plate", v.GetVehicle().GetLicensePlate())
 	if p := v.GetPosition(); p != nil {
-		if p.Latitude != nil && p.Longitude != nil && isPlace(float64(p.GetLatitude()), float64(p.GetLongitude())) {
+		if p.Latitude != nil && p.Longitude != nil && record.IsPlace(float64(p.GetLongitude()), float64(p.GetLatitude())) {
 			dst = appendFloat(dst, "lat", p.Latitude, 32)
 			dst = appendFloat(dst, "lon", p.Longitude, 32)
 		}
@@ -79,7 +94,11 @@ func appendVehicle(dst []byte, entity *gtfs.FeedEntity, key string) []byte {
 		dst = appendUint(dst, "direction_id", trip.DirectionId)
 		dst = appendText(dst, "start_date", trip.GetStartDate())
 		dst = appendText(dst, "start_time", trip.GetStartTime())
-		dst = appendEnum(dst, "schedule_relationship", trip.ScheduleRelationship)
+		if name, newer := newerRelationships[trip.GetScheduleRelationship()]; newer {
+			dst = appendText(dst, "schedule_relationship", name)
+		} else {
+			dst = appendEnum(dst, "schedule_relationship", trip.ScheduleRelationship)
+		}
 	}
 	dst = appendText(dst, "stop_id", v.GetStopId())
 	dst = appendUint(dst, "current_stop_sequence", v.CurrentStopSequence)

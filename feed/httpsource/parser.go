@@ -4,54 +4,46 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/spillway-gateway/spillway/internal/record"
 )
 
 var (
-	errNoRecords = errors.New("the reply holds no records; set allow_empty if the source can be empty")
+	errNoRecords = passing(errors.New("the reply holds no records; set allow_empty if the source can be empty"))
 	errNoRecord  = errors.New("the reply holds no record")
 )
 
-// paths holds a Shape's paths, compiled for one format.
+// A Parser reads replies of one Shape. It is safe for concurrent use.
+type Parser struct {
+	shape            Shape
+	dotted, asColumn *paths
+}
+
+// paths holds a Shape's paths within a record, compiled for one format.
 type paths struct {
-	key, version, lat, lon string   // gjson queries
-	asked                  []string // the same, for Fields without Version
-	fields, ignore         pathSet
+	version        record.Path
+	locator        record.Locator
+	asked          []record.Path // Fields without Version
+	fields, ignore pathSet
 }
 
 func (s *Shape) compile(format Format) *paths {
-	parse, key := parsePath, s.Key
-	switch format {
-	case CSV:
-		parse = func(column string) path { return path{column} }
-	case GTFSRT:
-		key = cmp.Or(key, VehicleID)
-	case JSON:
-	}
-	p := &paths{
-		key: parse(key).query(), version: parse(s.Version).query(),
-		lat: parse(s.Position.Lat).query(), lon: parse(s.Position.Lon).query(),
-		fields: pathSet{}, ignore: pathSet{},
-	}
+	p := &paths{version: format.pathOf(s.Version), fields: pathSet{}, ignore: pathSet{}}
+	p.locator.Lat, p.locator.Lon = format.pathOf(s.Position.Lat), format.pathOf(s.Position.Lon)
 	for _, field := range s.Fields {
-		p.fields.add(parse(field))
-		p.asked = append(p.asked, parse(field).query())
+		p.fields.add(format.pathOf(field))
+		p.asked = append(p.asked, format.pathOf(field))
 	}
-	if len(s.Fields) > 0 && s.Version != "" {
-		p.fields.add(parse(s.Version))
+	if len(s.Fields) > 0 {
+		p.fields.add(p.version)
 	}
 	for _, field := range s.Ignore {
-		p.ignore.add(parse(field))
+		p.ignore.add(format.pathOf(field))
 	}
 	return p
-}
-
-// A Parser reads replies of one Shape. It is safe for concurrent use.
-type Parser struct {
-	shape Shape
-	paths map[Format]*paths
 }
 
 // NewParser checks shape, and reports a fault as a [*SettingError].
@@ -59,115 +51,188 @@ func NewParser(shape Shape) (*Parser, error) {
 	if err := shape.validate(); err != nil {
 		return nil, err
 	}
-	p := &Parser{shape: shape, paths: map[Format]*paths{}}
-	for _, format := range []Format{JSON, CSV, GTFSRT} {
-		p.paths[format] = shape.compile(format)
-	}
-	return p, nil
+	return &Parser{shape: shape, dotted: shape.compile(JSON), asColumn: shape.compile(CSV)}, nil
 }
 
-// Parse reads a bulk reply.
+// Parse reads a bulk reply of one page, whether or not it says that there are more.
 func (p *Parser) Parse(body []byte) (*Reply, error) {
-	doc, records, err := p.open(body, "")
+	doc, err := p.Open(&Page{Body: body})
 	if err != nil {
 		return nil, err
 	}
 	reply := p.newReply(doc)
-	if isEmpty(records) {
-		if allow := p.shape.AllowEmpty; allow == nil && doc.format == GTFSRT || allow != nil && *allow {
-			return reply, nil
-		}
-		return nil, errNoRecords
-	}
-	// Taken for records keyed by name, these members would replace every real key.
-	if s := &p.shape; s.OK == nil && s.Records == "" && s.Key == "" && records.IsObject() && isEnvelope(records) {
-		return nil, errors.New("the reply holds a status and no records; set ok if its members are records")
-	}
-	if err := reply.collect(records); err != nil {
+	if err := p.collect(reply, doc); err != nil {
 		return nil, err
 	}
-	if len(reply.Records) == 0 {
-		return nil, fmt.Errorf("none of the reply's %d records has a key at %q", reply.Keyless, cmp.Or(p.shape.Key, VehicleID))
+	return reply, p.finish(reply, doc.unrelated)
+}
+
+// collect adds the records of one page to a reply.
+func (p *Parser) collect(reply *Reply, doc *Document) error {
+	if err := doc.checkFound(); err != nil {
+		return cmp.Or(doc.unrelated, err)
 	}
-	return reply, reply.finish()
+	s, key := &p.shape, doc.keyPaths()
+	records, keyless := len(reply.Records), reply.Keyless
+	for _, list := range doc.lists {
+		switch {
+		case list.IsEmpty():
+		// Taken for records, these members would replace every real key.
+		case s.OK == nil && doc.Records == "" && len(key) == 0 && isStatus(list):
+			return errors.New("the reply holds a status and no records; set ok if its members are records")
+		case s.Single && len(key) == 0:
+			reply.add(SingleKey, list)
+		case s.Single || key.isOneRecord(list, doc.Records == ""):
+			reply.add(key.of(list), list)
+		case !list.IsContainer():
+			return errors.New("the reply's records are neither an array nor an object")
+		case len(key) > 0:
+			for _, item := range list.Items() {
+				reply.add(key.of(item), item)
+			}
+		default:
+			if err := cmp.Or(p.checkKeyedByName(doc, list), reply.addMembers(list)); err != nil {
+				return err
+			}
+		}
+	}
+	if keyless = reply.Keyless - keyless; keyless > 0 && len(reply.Records) == records {
+		return fmt.Errorf("none of the reply's %d records has a key at %s", keyless, quoteAll(doc.Key))
+	}
+	return nil
+}
+
+// checkKeyedByName refuses a list that cannot do without a key setting.
+func (p *Parser) checkKeyedByName(doc *Document, list record.Value) error {
+	switch {
+	case doc.Format == CSV:
+		return errors.New("the reply is text; if it is a table, set key to its key column")
+	case doc.Format == XML && (p.shape.Format != XML || doc.Records == ""):
+		return errors.New("the reply is XML; if it is no error page, set format, records and key")
+	case list.Kind() == '[':
+		return errors.New("the reply's records are an array; set key to the path of each one's key")
+	}
+	return nil
+}
+
+// finish completes a bulk reply once it has all its pages. unrelated, if not nil,
+// is the error for an empty one.
+func (p *Parser) finish(reply *Reply, unrelated error) error {
+	switch allow := p.shape.AllowEmpty; {
+	case len(reply.Records) > 0:
+		return reply.finish()
+	case unrelated != nil:
+		return unrelated
+	case allow == nil && reply.Format == GTFSRT || allow != nil && *allow:
+		return nil
+	}
+	return errNoRecords
 }
 
 // ParseKey reads the reply to a request for one key. If the shape has a Key, the
 // record is the one that matches. Otherwise it is the member named key, the only
 // row of a table, or else all that is at the shape's Records.
 func (p *Parser) ParseKey(body []byte, key string) (*Reply, error) {
-	doc, records, err := p.open(body, key)
+	return p.readKey(&Page{Body: body}, key)
+}
+
+func (p *Parser) readKey(page *Page, key string) (*Reply, error) {
+	doc, err := p.open(page, key)
 	if err != nil {
 		return nil, err
 	}
-	if isEmpty(records) {
+	if err := doc.checkFound(); err != nil {
+		return nil, err
+	}
+	if doc.isEmpty() {
 		return nil, errNoRecord
 	}
-	reply := p.newReply(doc)
-	record, err := p.pick(doc, records, key)
+	data, err := p.pick(doc, key)
 	if err != nil {
 		return nil, err
 	}
-	reply.add(key, record)
-	reply.settle()
+	reply := p.newReply(doc)
+	reply.add(key, data)
 	return reply, reply.finish()
 }
 
-func (p *Parser) pick(doc document, records gjson.Result, key string) (gjson.Result, error) {
-	if keyPath := p.paths[doc.format].key; keyPath != "" {
-		if keyOf(get(records, keyPath)) == key {
-			return records, nil
-		}
+func (p *Parser) pick(doc *Document, key string) (record.Value, error) {
+	list := doc.lists[0]
+	switch member := list.Get(key); {
+	case len(doc.Key) > 0 && doc.keyPaths().of(list) == key:
+		return list, nil
+	case len(doc.Key) > 0:
 		all := p.newReply(doc)
-		err := all.collect(records)
+		err := p.collect(all, doc)
+		all.settle()
 		if i, found := all.Find(key); err == nil && found {
-			return all.record(i), nil
+			return all.Records[i].Data, nil
 		}
-		return gjson.Result{}, fmt.Errorf("no record in the reply has this key at %q", cmp.Or(p.shape.Key, VehicleID))
-	}
-	if doc.format == CSV {
-		if p.shape.Format != CSV || get(records, "1").Exists() {
-			return gjson.Result{}, errors.New("the reply is text; if it is a table, set format to csv and key to its key column")
-		}
-		return get(records, "0"), nil
-	}
-	if member := (path{key}).in(records); records.IsObject() && member.Exists() {
-		if isEmpty(member) {
-			return gjson.Result{}, errNoRecord
-		}
+		return nil, fmt.Errorf("no record in the reply has this key at %s", quoteAll(doc.Key))
+	case doc.Format == XML && p.shape.Format != XML:
+		return nil, errors.New("the reply is XML; if it is no error page, set format to xml")
+	case doc.Format.isList() && (p.shape.Format == "" || list.Get("1") != nil):
+		return nil, errors.New("the reply is text; if it is a table or JSON Lines, set format, and key to the field that holds the key")
+	case doc.Format.isList():
+		return list.Get("0"), nil
+	case list.Kind() != '{' || member == nil:
+		return list, nil
+	case member.IsEmpty():
+		return nil, errNoRecord
+	default:
 		return member, nil
 	}
-	return records, nil
 }
 
-// open decodes a reply, checks that it is no error body, and finds its records.
-func (p *Parser) open(body []byte, key string) (document, gjson.Result, error) {
-	doc, err := p.shape.decode(body)
-	switch {
-	case err != nil:
-		return doc, gjson.Result{}, err
-	case doc.format != JSON && (p.shape.Records != "" || p.shape.OK != nil):
-		return doc, gjson.Result{}, errors.New("the reply is not JSON")
-	case doc.format != JSON:
-		return doc, doc.root, nil
+func (p *Parser) newReply(doc *Document) *Reply {
+	reply := &Reply{Format: doc.Format, Time: doc.time, TTL: doc.ttl, Doubt: doc.Doubt, Pages: 1, paths: p.dotted}
+	if doc.Format == CSV {
+		reply.paths = p.asColumn
 	}
-	at := parsePath(p.shape.Records)
-	for i := range at {
-		at[i] = strings.ReplaceAll(at[i], keyPlaceholder, key)
-	}
-	records := at.in(doc.root)
-	// A root that carries the wanted key is a record, whatever its "status" says.
-	isRecord := key != "" && p.shape.OK == nil && p.shape.Key != "" && len(at) == 0 &&
-		keyOf(get(records, p.paths[JSON].key)) == key && !isFilled(get(records, "error"))
-	if err := p.shape.checkSuccess(doc.root); err != nil && !isRecord {
-		return doc, gjson.Result{}, err
-	}
-	if !records.Exists() {
-		return doc, gjson.Result{}, fmt.Errorf("the reply has nothing at records path %q", p.shape.Records)
-	}
-	return doc, records, nil
+	return reply
 }
 
-func (p *Parser) newReply(doc document) *Reply {
-	return &Reply{Format: doc.format, paths: p.paths[doc.format]}
+// keyPaths lead to the parts of a record's key.
+type keyPaths []record.Path
+
+var keyEscaper = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
+
+// of returns a record's key, or nothing if a part is missing. Several parts are joined by |.
+func (k keyPaths) of(v record.Value) string {
+	if len(k) == 1 {
+		return asString(k[0].In(v).Key())
+	}
+	parts := make([]string, len(k))
+	for i, path := range k {
+		parts[i] = keyEscaper.Replace(asString(path.In(v).Key()))
+	}
+	if slices.Contains(parts, "") {
+		return ""
+	}
+	return strings.Join(parts, "|")
+}
+
+// isOneRecord reports whether v is a record where a list of them was expected, as
+// XML and some APIs write a list of one. A root with a list inside is an envelope.
+func (k keyPaths) isOneRecord(v record.Value, isRoot bool) bool {
+	if v.Kind() != '{' || k.of(v) == "" {
+		return false
+	}
+	members, keyed := 0, 0
+	for _, member := range v.Items() {
+		if members++; k.of(member) != "" {
+			keyed++
+		} else if isRoot && member.Kind() == '[' && k.of(member.Get("0")) != "" {
+			return false
+		}
+	}
+	return 2*keyed <= members
+}
+
+func quoteAll(paths []string) string {
+	quoted := make([]string, len(paths))
+	for i, path := range paths {
+		quoted[i] = strconv.Quote(path)
+	}
+	return strings.Join(quoted, " and ")
 }

@@ -84,8 +84,8 @@ var jsonCases = []parseCase{
 	{"the later duplicate wins", byID, `[{"id":1,"v":1},{"id":2},{"id":1,"v":2}]`, `1={"id":1,"v":2} 2={"id":2} keyless=0 duplicates=1`},
 	{"a position beats none", byID, `[{"id":1,"p":{"Lat":1,"lng":"2"}},{"id":1,"p":{"Lat":0,"lng":0}},{"id":1}]`,
 		`1={"id":1,"p":{"Lat":1,"lng":"2"}} keyless=0 duplicates=2`},
-	{"a geometry beats none", byID, `[{"id":1,"geometry":{"coordinates":[120,5]}},{"id":1}]`,
-		`1={"id":1,"geometry":{"coordinates":[120,5]}} keyless=0 duplicates=1`},
+	{"a geometry beats none", byID, `[{"id":1,"geometry":{"type":"Point","coordinates":[120,5]}},{"id":1}]`,
+		`1={"id":1,"geometry":{"type":"Point","coordinates":[120,5]}} keyless=0 duplicates=1`},
 	{"a configured position beats none", Shape{Key: "0", Position: Position{"2", "1"}}, `[["a",1,2],["a",null,null]]`,
 		`a=["a",1,2] keyless=0 duplicates=1`},
 	{"the higher version wins", Shape{Key: "id", Version: "v"}, `[{"id":1,"v":10},{"id":1,"v":9}]`, `1={"id":1,"v":10} keyless=0 duplicates=1`},
@@ -239,8 +239,8 @@ func TestParseKey(t *testing.T) {
 	}
 }
 
-func TestSupersedes(t *testing.T) {
-	shape := Shape{Key: "id", Ignore: []string{"seen", "p.age", "row.0"}, Version: "v"}
+func TestDiffers(t *testing.T) {
+	shape := Shape{Key: "id", Ignore: []string{"seen", "p.age", "row.0"}}
 	reply, err := mustParser(t, shape).Parse([]byte(`[{"id":1}]`))
 	if err != nil {
 		t.Fatal(err)
@@ -259,21 +259,8 @@ func TestSupersedes(t *testing.T) {
 		{`{"p":{"age":1,"x":1}}`, `{"p":{"age":1},"x":1}`, true},
 		{`{"row":[1,2]}`, `{"row":[1,3]}`, true},
 		{`"pushed"`, `{"v":1}`, true},
-		{`{"v":10}`, `{"v":9}`, false},
-		{`{"v":"10"}`, `{"v":9}`, false},
-		{`{"v":9}`, `{"v":10}`, true},
-		{`{"v":9,"x":1}`, `{"v":9,"x":2}`, true},
-		{`{"v":9}`, `{"x":2}`, true},
-		{`{"v":1700000000000000002}`, `{"v":1700000000000000001}`, false},
-		{`{"v":"2026-01-01T10:00:00Z"}`, `{"v":"2026-01-01T11:00:00+02:00"}`, false},
-		{`{"v":"2026-10-25 02:50:00+02:00"}`, `{"v":"2026-10-25 02:10:00+01:00"}`, true},
-		{`{"v":"2026-10-25T02:50:00+0200"}`, `{"v":"2026-10-25T02:10:00+0100"}`, true},
-		{`{"v":"2026-10-25 02:50:00.5+02"}`, `{"v":"2026-10-25 02:10:00+01"}`, true},
-		{`{"v":"n/a"}`, `{"v":"2026-01-01 10:00"}`, true},
-		{`{"v":"2026-01-01 10:01"}`, `{"v":"2026-01-01 10:00"}`, false},
-		{`{"v":"2026-01-01 10:00"}`, `{"v":"2026-01-01 10:01"}`, true},
 	} {
-		if got := reply.Supersedes([]byte(c.data), []byte(c.old)); got != c.want {
+		if got := reply.Differs([]byte(c.data), []byte(c.old)); got != c.want {
 			t.Errorf("%s after %s: got %v", c.data, c.old, got)
 		}
 	}
@@ -285,7 +272,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"url":         {URL: "upstream.example/a"},
 		"headers":     {URL: url, Headers: map[string]string{"A": "b\r\nC: d"}},
 		"max_bytes":   {URL: url, MaxBytes: -1},
-		"format":      {URL: url, Shape: Shape{Format: "xml"}},
+		"format":      {URL: url, Shape: Shape{Format: "yaml"}},
 		"encoding":    {URL: url, Shape: Shape{Encoding: "klingon"}},
 		"records":     {URL: url, Shape: Shape{Format: CSV, Records: "a"}},
 		"ok":          {URL: url, Shape: Shape{OK: &Marker{}}},

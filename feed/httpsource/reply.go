@@ -1,29 +1,42 @@
 package httpsource
 
 import (
+	"bytes"
 	"errors"
 	"slices"
+	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/spillway-gateway/spillway/internal/record"
 )
 
-// A Record is one key's value. Both parts point into a buffer that holds the
-// whole reply: never write to Data, and copy what you keep for long.
+// A Record is one key's value. Both parts point into a buffer that holds a whole
+// page: never write to Data, and copy what you keep for long.
 type Record struct {
 	Key  string
 	Data []byte // compact, valid JSON
 }
 
-// A Reply is what one good fetch held. Supersedes is not safe for concurrent use.
+// A Reply is what one good fetch held. Differs is not safe for concurrent use.
 type Reply struct {
 	Format     Format
 	Records    []Record // one for each key, in the order the keys first appear
 	Keyless    int      // records left out for having no key
 	Duplicates int      // records left out for repeating a key
+	Unlisted   int      // records that the source counts in its total, and has on no page
+	Doubt      error    // as in Document
 
-	index   map[string]int
-	paths   *paths
-	scratch []byte
+	// Pages counts the requests that it took. Between two of them a record can move
+	// to a page that has been read, and so be missed. Shifted says that some did move.
+	Pages   int
+	Shifted bool
+
+	Time time.Time     // the source's own clock, or zero if it states none
+	TTL  time.Duration // how long the source expects the reply to hold, if it says
+
+	index    map[string]int
+	pageEnds []int // the length of Records after each page, until duplicates are dropped
+	paths    *paths
+	scratch  []byte
 }
 
 // Find returns where key's record is in Records.
@@ -35,66 +48,56 @@ func (r *Reply) Find(key string) (i int, found bool) {
 // Keys lists the records' keys.
 func (r *Reply) Keys() []string {
 	keys := make([]string, len(r.Records))
-	for i, record := range r.Records {
-		keys[i] = record.Key
+	for i := range r.Records {
+		keys[i] = r.Records[i].Key
 	}
 	return keys
 }
 
-// keyOf returns a string's content or a number's digits, and otherwise nothing.
-func keyOf(v gjson.Result) string {
-	if v.Type == gjson.String || v.Type == gjson.Number {
-		return plain(v)
+// Differs reports whether two compact records differ in more than the ignored fields.
+func (r *Reply) Differs(a, b []byte) bool {
+	if same := bytes.Equal(a, b); same || len(r.paths.ignore) == 0 {
+		return !same
 	}
-	return ""
+	r.scratch = r.paths.ignore.appendOthers(r.scratch[:0], a)
+	half := len(r.scratch)
+	r.scratch = r.paths.ignore.appendOthers(r.scratch, b)
+	return !bytes.Equal(r.scratch[:half], r.scratch[half:])
 }
 
-func (r *Reply) collect(records gjson.Result) error {
-	defer r.settle()
-	switch {
-	case !isContainer(records):
-		return errors.New("the reply's records are neither an array nor an object")
-	case r.paths.key == "" && r.Format == CSV:
-		return errors.New("the reply is text; if it is a table, set key to its key column")
-	case r.paths.key == "" && records.IsArray():
-		return errors.New("the reply's records are an array; set key to the path of each one's key")
-	case r.paths.key == "":
-		return r.collectMembers(records)
+// Version returns the JSON of a record's version, or nil if it has none.
+func (r *Reply) Version(data []byte) []byte {
+	if len(r.paths.version) == 0 {
+		return nil
 	}
-	for _, record := range records.ForEach {
-		if isContainer(record) {
-			r.add(keyOf(get(record, r.paths.key)), record)
-		} else {
-			r.Keyless++
-		}
-	}
-	return nil
+	return r.paths.version.In(data)
 }
 
-// collectMembers reads an object keyed by name. Its records are the members that
+// addMembers reads an object keyed by name. Its records are the members that
 // are objects or arrays or, if there are none, numbers. Text is how errors look.
-func (r *Reply) collectMembers(records gjson.Result) error {
+func (r *Reply) addMembers(object record.Value) error {
 	var nested, text bool
-	for _, v := range records.ForEach {
-		if nested = isContainer(v); nested {
+	for _, v := range object.Items() {
+		if nested = v.IsContainer(); nested {
 			break
 		}
-		text = text || v.Type != gjson.Null && !isNumeric(v)
+		text = text || v.Kind() != 'n' && !v.IsNumber()
 	}
-	for key, v := range records.ForEach {
-		if isContainer(v) || !nested && !text && v.Type != gjson.Null {
-			r.add(key.Str, v)
+	before := len(r.Records)
+	for name, v := range object.Items() {
+		if v.IsContainer() || !nested && !text && v.Kind() != 'n' {
+			r.add(asString(name), v)
 		} else {
 			r.Keyless++
 		}
 	}
-	if len(r.Records) == 0 {
-		return errors.New("the reply holds no records: its members are not objects, arrays or all numbers")
+	if len(r.Records) == before {
+		return errors.New("the reply holds no records: its members are not objects, arrays or all numbers; set single if it is one record")
 	}
 	return nil
 }
 
-func (r *Reply) add(key string, record gjson.Result) {
+func (r *Reply) add(key string, data record.Value) {
 	if key == "" {
 		r.Keyless++
 		return
@@ -102,15 +105,24 @@ func (r *Reply) add(key string, record gjson.Result) {
 	if n := len(r.Records); n == cap(r.Records) {
 		r.Records = slices.Grow(r.Records, n) // append's small steps would copy a large reply's records five times
 	}
-	r.Records = append(r.Records, Record{Key: key, Data: asBytes(record.Raw)})
+	r.Records = append(r.Records, Record{Key: key, Data: slices.Clip(data)})
+}
+
+// finish settles the records, checks them against version and fields, and applies the latter.
+func (r *Reply) finish() error {
+	r.settle()
+	if err := r.checkVersions(); err != nil {
+		return err
+	}
+	return r.selectFields()
 }
 
 // settle leaves one record for each key, once all have been added.
 func (r *Reply) settle() {
 	r.index = make(map[string]int, len(r.Records))
 	// Most replies have no duplicates, and then one visit to the map for each key is enough.
-	for i, record := range r.Records {
-		r.index[record.Key] = i
+	for i := range r.Records {
+		r.index[r.Records[i].Key] = i
 	}
 	if len(r.index) < len(r.Records) {
 		r.dropDuplicates()
@@ -119,49 +131,52 @@ func (r *Reply) settle() {
 
 func (r *Reply) dropDuplicates() {
 	clear(r.index)
-	for i, record := range r.Records {
-		at, repeated := r.index[record.Key]
-		if repeated {
-			r.Duplicates++
-		} else {
-			at = len(r.index)
-			r.index[record.Key] = at
+	earlier := 0 // the keys that earlier pages brought
+	for i, later := range r.Records {
+		if _, startsPage := slices.BinarySearch(r.pageEnds, i); startsPage {
+			earlier = len(r.index)
 		}
-		if !repeated || r.paths.prefers(r.record(i), r.record(at)) {
-			r.Records[at] = record
+		at, repeated := r.index[later.Key]
+		switch {
+		case !repeated:
+			at = len(r.index)
+			r.index[later.Key] = at
+		case at < earlier && bytes.Equal(later.Data, r.Records[at].Data):
+			r.Shifted = true // one record, read twice
+		default:
+			r.Duplicates++
+			r.Shifted = r.Shifted || at < earlier
+		}
+		if !repeated || r.prefers(later.Data, r.Records[at].Data) {
+			r.Records[at] = later
 		}
 	}
 	r.Records = r.Records[:len(r.index)]
 }
 
-func (r *Reply) record(i int) gjson.Result { return gjson.Parse(asString(r.Records[i].Data)) }
-
 // prefers chooses between duplicates: the one with a position, then the higher
 // version, then the later one.
-func (p *paths) prefers(later, earlier gjson.Result) bool {
-	if placed := p.hasPosition(later); placed != p.hasPosition(earlier) {
+func (r *Reply) prefers(later, earlier []byte) bool {
+	_, placed := r.paths.locator.Locate(later)
+	if _, rivalPlaced := r.paths.locator.Locate(earlier); placed != rivalPlaced {
 		return placed
 	}
-	return !p.isOlder(later, earlier)
+	return record.CompareVersions(r.Version(later), r.Version(earlier)) >= 0
 }
 
-func (p *paths) hasPosition(record gjson.Result) bool {
-	if p.lat != "" {
-		return arePlace(get(record, p.lat), get(record, p.lon))
+// checkVersions refuses a reply whose only versions are text with no known order.
+func (r *Reply) checkVersions() (err error) {
+	if len(r.paths.version) == 0 {
+		return nil
 	}
-	return holdsPlace(record, positionDepth)
-}
-
-// finish checks the records against version and fields, and applies the latter.
-func (r *Reply) finish() error {
-	if err := r.checkVersions(); err != nil {
-		return err
+	for i := range r.Records {
+		if v := record.Value(r.Version(r.Records[i].Data)); record.IsVersion(v) {
+			return nil
+		} else if len(v.Key()) > 0 {
+			err = errors.New("the records' version is neither a number nor a time that starts with its year, such as 2027-01-31T09:30:00Z")
+		}
 	}
-	return r.selectFields()
-}
-
-func (p *paths) hasFields(record gjson.Result) bool {
-	return slices.ContainsFunc(p.asked, func(query string) bool { return get(record, query).Exists() })
+	return err
 }
 
 func (r *Reply) selectFields() error {
@@ -172,13 +187,9 @@ func (r *Reply) selectFields() error {
 	found := false
 	ends := make([]int, len(r.Records))
 	for i := range r.Records {
-		record := r.record(i)
-		found = found || r.paths.hasFields(record)
-		if isContainer(record) {
-			out = r.paths.fields.appendSelected(out, record)
-		} else {
-			out = append(out, "{}"...)
-		}
+		data := r.Records[i].Data
+		found = found || slices.ContainsFunc(r.paths.asked, func(path record.Path) bool { return path.In(data) != nil })
+		out = r.paths.fields.appendSelected(out, data)
 		ends[i] = len(out)
 	}
 	if !found {

@@ -1,14 +1,21 @@
-// Package httpsource fetches keyed records from an HTTP API that answers in
-// JSON, CSV or GTFS-Realtime. A [Source] supplies the fetch function of a
-// [feed.Poller], a [Parser] reads replies, and [Detect] works out their [Shape].
+// Package httpsource fetches keyed records from an HTTP API that answers in JSON,
+// JSON Lines, XML, CSV or GTFS-Realtime. A [Source] supplies the fetch function
+// of a [feed.Poller], and a [Parser] reads replies of a given [Shape].
 //
-// A reply is taken whole or not at all: anything that looks like an error
-// page, is cut short or holds no record is an error, never an empty result.
-// No error quotes the URL, a header or a value from the reply, since any of
-// them may hold a secret.
+// A reply is taken whole or not at all: anything that looks like an error page,
+// is cut short, is one page of several or holds no record is an error, never a
+// smaller result. No error quotes the URL, a header or a value from the reply,
+// since any of them may hold a secret.
 package httpsource
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/spillway-gateway/spillway/internal/record"
+)
 
 // A Format is the syntax of a reply.
 type Format string
@@ -16,9 +23,14 @@ type Format string
 // The formats. The empty Format stands for whichever of them a reply is in.
 const (
 	JSON   Format = "json"
+	JSONL  Format = "jsonl"
+	XML    Format = "xml"
 	CSV    Format = "csv"
 	GTFSRT Format = "gtfs-rt"
 )
+
+// isList reports whether a reply is nothing but its records, so that no path leads from its root.
+func (f Format) isList() bool { return f == JSONL || f == CSV || f == GTFSRT }
 
 // A Shape says where a reply's records are and what to keep of them.
 //
@@ -26,28 +38,57 @@ const (
 // a name. In CSV it is a column's name, taken as written.
 type Shape struct {
 	Format Format
-	// Encoding names the character set of a text reply. It defaults to UTF-8.
-	// A byte order mark overrides it.
+	// Encoding names the character set of a text reply. It defaults to the one that
+	// the reply declares, or UTF-8. A byte order mark overrides it.
 	Encoding string
-	// Records is the path to the array or object of records in a JSON reply, by
-	// default its root. In a per-key feed it may hold {key}.
+	// Decimal is the decimal mark of a CSV reply. By default each column shows its own.
+	Decimal Decimal
+	// Records is the path to the records in a JSON or XML reply. It defaults to where
+	// the reply's standard has them, or its root. In a per-key feed it may hold {key}.
 	Records string
-	// Key is the path to a record's key. It defaults to the member name where the
-	// records are an object, and to vehicle_id in GTFS-Realtime.
+	// Single makes all that is at Records one record, whose key defaults to [SingleKey].
+	Single bool
+	// Key is the path to a record's key. It defaults to the one that the reply's
+	// standard names, or to the member name where the records are an object.
 	Key string
+	// KeyParts, in place of Key, are the paths to a key of several fields.
+	KeyParts []string
 	// Fields are the paths to keep, by default all. Version is always kept.
 	Fields []string
 	// Ignore are the paths whose change alone is no news.
 	Ignore []string
 	// Version is the path to a number or time that grows with each update.
 	Version string
+	// Time is the path from a reply's root to the source's clock, where its standard names none.
+	Time string
 	// Position is where a record's coordinates are, if not under a usual name.
 	Position Position
 	// AllowEmpty accepts a well-formed reply with no records. It defaults to
 	// true for GTFS-Realtime only.
 	AllowEmpty *bool
-	// OK marks a successful JSON reply. It replaces the built-in test for error bodies.
+	// OK marks a successful JSON or XML reply. It replaces the built-in tests for error bodies.
 	OK *Marker
+}
+
+// SingleKey is the key of a [Shape.Single] record that has none of its own.
+const SingleKey = "record"
+
+// KeyPaths returns the paths that Key or KeyParts give.
+func (s *Shape) KeyPaths() []string {
+	if s.Key != "" {
+		return []string{s.Key}
+	}
+	return s.KeyParts
+}
+
+// SetKey sets Key or KeyParts, according to the number of paths.
+func (s *Shape) SetKey(paths ...string) {
+	s.Key, s.KeyParts = "", nil
+	if len(paths) == 1 {
+		s.Key = paths[0]
+	} else if len(paths) > 1 {
+		s.KeyParts = paths
+	}
 }
 
 // A Position holds the paths to a record's latitude and longitude.
@@ -69,42 +110,80 @@ func badSetting(setting, problem string) error {
 	return &SettingError{Setting: setting, Problem: problem}
 }
 
-func (s *Shape) validate() error {
-	notJSON := s.Format == CSV || s.Format == GTFSRT
+// treeSetting names a setting of s that only JSON and XML can honour, if there is one.
+func (s *Shape) treeSetting() string {
 	switch {
-	case !notJSON && s.Format != JSON && s.Format != "":
-		return badSetting("format", "must be json, csv or gtfs-rt")
-	case notJSON && s.Records != "":
-		return badSetting("records", "applies only to json")
-	case notJSON && s.OK != nil:
-		return badSetting("ok", "applies only to json")
+	case s.Records != "":
+		return "records"
+	case s.OK != nil:
+		return "ok"
+	case s.Time != "":
+		return "time"
+	case s.Single:
+		return "single"
+	}
+	return ""
+}
+
+func (s *Shape) validate() error {
+	_, unknownCharset := htmlindex.Get(s.Encoding)
+	switch {
+	case !slices.Contains([]Format{"", JSON, JSONL, XML, CSV, GTFSRT}, s.Format):
+		return badSetting("format", "must be json, jsonl, xml, csv or gtfs-rt")
+	case s.Format.isList() && s.treeSetting() != "":
+		return badSetting(s.treeSetting(), "applies only to json and xml")
 	case s.OK != nil && s.OK.Field == "":
 		return badSetting("ok", "needs a field, as in {field: success, value: true}")
-	}
-	if _, err := s.charset(); err != nil {
+	case s.Encoding != "" && unknownCharset != nil:
 		return badSetting("encoding", "must be a known character set, such as windows-1252")
+	case s.Decimal != "" && s.Decimal != Comma && s.Decimal != Point:
+		return badSetting("decimal", "must be comma or point")
+	case s.Decimal != "" && s.Format != "" && s.Format != CSV:
+		return badSetting("decimal", "applies only to csv")
+	case s.Key != "" && len(s.KeyParts) > 0, slices.Contains(s.KeyParts, ""):
+		return badSetting("key", "must be one path, or a list of paths")
+	case s.Format == CSV:
+		return nil
 	}
-	return s.validatePaths()
+	paths := map[string][]string{
+		"records": {s.Records}, "key": s.KeyPaths(), "version": {s.Version}, "time": {s.Time}, "fields": s.Fields, "ignore": s.Ignore,
+	}
+	if s.OK != nil {
+		paths["ok"] = []string{s.OK.Field}
+	}
+	for setting, texts := range paths {
+		if err := checkPaths(setting, texts...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // jsonPath matches $.data, data[] and rows[0], which would never find anything.
 var jsonPath = regexp.MustCompile(`^\$(\.|$)|(^|[^\\])\[[\d*]*\]`)
 
-func (s *Shape) validatePaths() error {
-	if s.Format == CSV {
-		return nil
-	}
-	for setting, paths := range map[string][]string{
-		"records": {s.Records}, "key": {s.Key}, "version": {s.Version}, "fields": s.Fields, "ignore": s.Ignore,
-	} {
-		for _, text := range paths {
-			if !parsePath(text).wellFormed() {
-				return badSetting(setting, "takes dotted paths, such as data.bikes or rows.0")
-			}
-			if jsonPath.MatchString(text) {
-				return badSetting(setting, `takes dotted paths such as rows.0, not JSONPath; write \[ or \$ where a name holds one`)
-			}
+func checkPaths(setting string, texts ...string) error {
+	for _, text := range texts {
+		if _, err := record.ParsePath(text); err != nil {
+			return badSetting(setting, "takes dotted paths, such as data.bikes or rows.0")
+		}
+		if jsonPath.MatchString(text) {
+			return badSetting(setting, `takes dotted paths such as rows.0, not JSONPath; write \[ or \$ where a name holds one`)
 		}
 	}
 	return nil
+}
+
+// parsePath reads a path that checkPaths has passed.
+func parsePath(text string) record.Path {
+	path, _ := record.ParsePath(text)
+	return path
+}
+
+// pathOf reads a path within a record.
+func (f Format) pathOf(text string) record.Path {
+	if f == CSV && text != "" {
+		return record.Path{text}
+	}
+	return parsePath(text)
 }

@@ -54,14 +54,15 @@ func benchmarkPoll(b *testing.B, scenario string, records int) {
 			h.Close()
 		}
 		h = hub.New(hub.Options{Rules: []hub.Rule{latest}, Limits: hub.Limits{RetainedBytes: 2 << 30}})
-		source, err := h.Source(topic, "bikes")
+		w = newWriter(Feed{Name: "bikes", Topic: topic}, h)
+		w.topic, err = h.Source(topic, "bikes")
 		check(b, err)
-		w = newWriter(Feed{Name: "bikes"}, source, latest)
 	}
 	poll := func(body []byte) {
 		reply, err := parser.Parse(body)
 		check(b, err)
-		check(b, w.apply(b.Context(), "", fetched{Reply: reply}))
+		_, err = w.apply(b.Context(), "", fetched{Reply: reply}, new(history), false)
+		check(b, err)
 	}
 	emptyTopic()
 	defer func() { h.Close() }()

@@ -96,11 +96,15 @@ func TestFailedPollsRemoveNothingAndGiveOneNoticeEachWay(t *testing.T) {
 	})
 }
 
-func TestAllowEmptyDeletesEverything(t *testing.T) {
+func TestOnlyASecondEmptyReplyDeletesEverything(t *testing.T) {
 	run(t, latest, func(r *rig) {
 		f := bulk()
 		f.Source.AllowEmpty = new(true)
 		_, reader := r.started(f)
+		r.poll(`[]`)
+		r.poll(twoBuses)
+		r.poll(`[]`)
+		reader.want("")
 		r.poll(`[]`)
 		reader.want("-1 -2")
 	})
@@ -112,7 +116,7 @@ func TestAFeedStartsByTellingSubscribersSo(t *testing.T) {
 		b := r.start(bulk(), nil)
 		r.watch().want("starting")
 		encoded, _ := json.Marshal(b.Statuses()[0])
-		const want = `{"name":"buses","topic":"fleet","state":"starting","covered":0,"not_covered":[],`
+		const want = `{"name":"buses","topic":"fleet","state":"starting","pending":true,"stale":false,"covered":0,"not_covered":[],`
 		r.equal("status starts as documented", string(encoded[:len(want)]), want)
 	})
 }
@@ -232,7 +236,7 @@ func TestCapturedSeriesGiveTheirAddsAndDeletes(t *testing.T) {
 		shape httpsource.Shape
 		want  []string // added, deleted and changed keys
 	}{
-		"gtfsrt-series/%d.pb": {httpsource.Shape{}, []string{"19 0 0", "3 2 17", "0 1 19", "0 19 0"}},
+		"gtfsrt-series/%d.pb": {httpsource.Shape{}, []string{"19 0 0", "3 2 17", "0 1 19", "0 0 0"}},
 		"gbfs-tier-series/%d.json": {
 			httpsource.Shape{Records: "data.bikes", Key: "bike_id", Ignore: []string{"last_reported"}},
 			[]string{"844 0 0", "3 6 50", "5 4 43", "1 3 47"},
@@ -254,14 +258,14 @@ func TestCapturedSeriesGiveTheirAddsAndDeletes(t *testing.T) {
 				reader, held := r.watch(), map[string]bool{}
 				for i, reply := range replies {
 					r.poll(reply)
-					r.equal(fmt.Sprint("reply ", i+1), tally(reader.take(), held), c.want[i])
+					r.equal(fmt.Sprint("reply ", i+1), countChanges(reader.take(), held), c.want[i])
 				}
 			})
 		})
 	}
 }
 
-func tally(received []string, held map[string]bool) string {
+func countChanges(received []string, held map[string]bool) string {
 	var added, deleted, changed int
 	for _, item := range received {
 		switch key, _, isValue := strings.Cut(item, "="); {

@@ -74,7 +74,7 @@ func (r *runner) checkAbandoned() (polling bool) {
 		r.logger.Warn("feed is silent", "error", errAbandoned)
 		r.known.LastError, r.known.LastErrorAt = errAbandoned, time.Now().UnixMilli()
 		r.known.Covered, r.known.NotCoveredCount = 0, r.known.NotCoveredCount+r.known.Covered
-		r.setStateLocked(feed.Silent)
+		r.announceLocked(feed.Silent)
 	}
 	return false
 }
@@ -95,8 +95,9 @@ func (r *runner) receive(encoded []byte) {
 	}
 	state := shared.State
 	shared.Name, shared.Topic, shared.State, shared.Polls = r.Name, r.Topic, r.known.State, r.known.Polls
+	shared.Pending = shared.Pending && r.known.Pending // a node that has just started knows less
 	r.known, r.heard = shared, time.Now()
 	if state != feed.Starting {
-		r.setStateLocked(state)
+		r.announceLocked(state)
 	}
 }

@@ -81,7 +81,7 @@ func TestOnlyTheLeaseHolderPollsAndEveryNodeKnowsTheHealth(t *testing.T) {
 		pass(10 * interval)
 		reader.want("starting live silent")
 		s := follower.Statuses()[0]
-		r.equal("status", []any{s.NotCovered, s.LastError, s.Polls}, []any{[]string{"1", "2"}, "the reply is an HTML or XML page", feed.Polls{}})
+		r.equal("status", []any{s.NotCovered, s.LastError, s.Polls}, []any{[]string{"1", "2"}, "the reply is an HTML page", feed.Polls{}})
 
 		late := newRig(r.t, latest, r.upstream)
 		late.start(bulk(), cluster.join())

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -20,11 +21,18 @@ type Feed struct {
 	Source      httpsource.Config
 
 	Interval, Timeout, SilentAfter time.Duration
+	// StaleAfter is how long a source that states its time may stand still. It
+	// defaults to the longest of 5 minutes, ten intervals and twice the source's ttl.
+	StaleAfter time.Duration
 
 	// Keys are the keys to fetch or, in a bulk feed, those that are never deleted.
 	Keys []string
 	// FillGaps leaves alone the keys that a publisher has pushed within Interval.
 	FillGaps bool
+
+	// Probe is set while the shape of Source is unknown, and is called in place of
+	// each poll. Once it succeeds, a Reload is expected to bring the complete feed.
+	Probe func(context.Context) error
 }
 
 var (

@@ -16,15 +16,17 @@ import (
 type runner struct {
 	Feed
 	source *httpsource.Source
-	topic  *hub.Source
 	writer *writer
 	logger *slog.Logger
 
+	cancel       context.CancelFunc
+	running      sync.WaitGroup
 	stateChanged chan struct{} // wakes keepInformed
 
 	mu     sync.Mutex            // taken before the topic's lock; never held across a publish
 	poller *feed.Poller[fetched] // nil while this node does not poll
-	known  Status                // all but what poller knows; State is what subscribers were told
+	known  Status                // all but what poller knows
+	told   news                  // what subscribers were last told
 	heard  time.Time             // when known was last brought up to date by any node
 }
 
@@ -34,45 +36,63 @@ type fetched struct {
 	head uint64
 }
 
+// newRunner checks f. The runner needs its writer's topic before it is started.
 func newRunner(h *hub.Hub, f Feed, logger *slog.Logger) (*runner, error) {
 	f.Interval = cmp.Or(f.Interval, DefaultInterval)
 	source, err := httpsource.New(f.Source)
 	if err != nil {
 		return nil, err
 	}
-	rule, err := h.Rule(f.Topic)
-	if err != nil {
-		return nil, err
-	}
-	topic, err := h.Source(f.Topic, f.Name)
-	if err != nil {
-		return nil, err
-	}
 	r := &runner{
-		Feed: f, source: source, topic: topic, writer: newWriter(f, topic, rule),
+		Feed: f, source: source, writer: newWriter(f, h),
 		logger:       logger.With("feed", f.Name),
 		stateChanged: make(chan struct{}, 1),
-		known:        Status{Name: f.Name, Topic: f.Topic},
-		heard:        time.Now(),
+		known:        Status{Name: f.Name, Topic: f.Topic, Pending: true},
 	}
-	if _, err := r.newPoller(time.Time{}); err != nil {
-		return nil, err
-	}
-	r.onState(feed.Status{State: feed.Starting})
-	return r, nil
+	_, err = r.newPoller()
+	return r, err
 }
 
-func (r *runner) newPoller(lastSuccess time.Time) (*feed.Poller[fetched], error) {
+func (r *runner) sharesHold(other *runner) bool { return r.writer.topic == other.writer.topic }
+
+func (r *runner) start(cluster Cluster) {
+	r.heard = time.Now()
+	r.onState(feed.Status{State: feed.Starting})
+	var ctx context.Context
+	ctx, r.cancel = context.WithCancel(context.Background())
+	if cluster == nil {
+		r.running.Go(func() { r.poll(ctx) })
+		return
+	}
+	r.running.Go(func() { cluster.Lead(ctx, r.Name, r.poll) })
+	r.running.Go(func() { cluster.Watch(ctx, r.Name, r.receive) })
+	r.running.Go(func() { r.keepInformed(ctx, cluster) })
+}
+
+func (r *runner) stop() {
+	r.cancel()
+	r.running.Wait()
+}
+
+// withdrawAll deletes the records of a feed that has been removed and stopped.
+func (r *runner) withdrawAll() {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := r.writer.withdrawAll(ctx); err != nil {
+		r.logger.Warn("the records of a removed feed stay in its topic", "error", err)
+	}
+}
+
+// newPoller takes up what is known from any node that polled before. It needs mu once the runner has started.
+func (r *runner) newPoller() (*feed.Poller[fetched], error) {
+	t := newTerm(r, fromMillis(r.known.SourceTime))
 	return feed.New(feed.Config[fetched]{
 		PerKey: r.Source.PerKey(), Keys: r.Keys,
-		Interval: r.Interval, Timeout: r.Timeout, SilentAfter: r.SilentAfter, LastSuccess: lastSuccess,
-		Fetch: func(ctx context.Context, key string) (fetched, error) {
-			head := r.topic.Seq()
-			reply, err := r.source.Fetch(ctx, key)
-			return fetched{reply, head}, err
-		},
-		Deliver:   r.deliver,
-		KeysOf:    func(f fetched) []string { return f.Keys() },
+		Interval: r.Interval, Timeout: r.Timeout, SilentAfter: r.SilentAfter, LastSuccess: fromMillis(r.known.LastSuccess),
+		Fetch:     r.fetch,
+		Deliver:   t.deliver,
+		KeysOf:    func(fetched) []string { return t.keys },
 		Streamed:  r.writer.isStreamed,
 		Withdraw:  r.writer.withdraw,
 		OnState:   r.onState,
@@ -81,12 +101,25 @@ func (r *runner) newPoller(lastSuccess time.Time) (*feed.Poller[fetched], error)
 	})
 }
 
+func (r *runner) fetch(ctx context.Context, key string) (fetched, error) {
+	if r.Probe != nil {
+		if err := r.Probe(ctx); err != nil {
+			return fetched{}, err
+		}
+		<-ctx.Done() // the Reload stops this runner
+		return fetched{}, ctx.Err()
+	}
+	head := r.writer.topic.Seq()
+	reply, err := r.source.Fetch(ctx, key)
+	return fetched{reply, head}, err
+}
+
 // poll runs a poller until ctx ends. Subscribers keep the state they were last
 // told until it has one of its own, so a takeover sends no notice.
 func (r *runner) poll(ctx context.Context) {
 	defer r.source.Close()
 	r.mu.Lock()
-	poller, _ := r.newPoller(r.known.lastSuccess()) // newRunner has tried these settings
+	poller, _ := r.newPoller() // newRunner has tried these settings
 	r.poller = poller
 	r.mu.Unlock()
 
@@ -98,32 +131,32 @@ func (r *runner) poll(ctx context.Context) {
 	r.poller, r.heard = nil, time.Now()
 }
 
-func (r *runner) deliver(ctx context.Context, key string, f fetched) error {
-	if err := r.writer.apply(ctx, key, f); err != nil {
-		return err
-	}
+// note changes the status after a reply has been delivered.
+func (r *runner) note(change func(*Status)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.known.Keyless, r.known.Duplicates = f.Keyless, f.Duplicates
-	return nil
+	change(&r.known)
+	// In every other case a change of state follows, or nothing is news.
+	if r.known.Stale && r.known.State == feed.Silent {
+		r.announceLocked(feed.Silent)
+	}
 }
 
 func (r *runner) onState(status feed.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !status.LastSuccess.IsZero() {
-		r.known.LastSuccess = status.LastSuccess.UnixMilli()
-	}
-	r.setStateLocked(status.State)
+	r.known.LastSuccess = cmp.Or(toMillis(status.LastSuccess), r.known.LastSuccess)
+	r.known.Pending = r.known.Pending && status.State != feed.Live
+	r.announceLocked(status.State)
 }
 
-// setStateLocked tells subscribers of a change, and of nothing else.
-func (r *runner) setStateLocked(state feed.State) {
-	if state == r.known.State {
+// announceLocked sets the state, and tells subscribers of a change and of nothing else.
+func (r *runner) announceLocked(state feed.State) {
+	if r.known.State = state; r.known.news() == r.told {
 		return
 	}
-	r.known.State = state
-	r.topic.Notify(r.known.notice())
+	r.told = r.known.news()
+	r.writer.topic.Notify(r.known.notice())
 	select {
 	case r.stateChanged <- struct{}{}:
 	default:
@@ -132,13 +165,19 @@ func (r *runner) setStateLocked(state feed.State) {
 
 // status reports the feed with each list of keys cut at listBytes.
 func (r *runner) status(listBytes int) Status {
+	status := r.fullStatus(listBytes > 0)
+	status.NotCovered, status.Refused = clip(status.NotCovered, listBytes), clip(status.Refused, listBytes)
+	return status
+}
+
+func (r *runner) fullStatus(listKeys bool) Status {
 	r.mu.Lock()
 	status, poller := r.known, r.poller
 	r.mu.Unlock()
 	if poller != nil {
-		status.update(poller, listBytes > 0)
+		status.update(poller, listKeys)
 	}
-	status.NotCovered, status.Refused = clip(status.NotCovered, listBytes), clip(status.Refused, listBytes)
+	status.Warnings = append([]Warning{}, status.Warnings...) // never null in JSON
 	status.Published = r.writer.published.Load()
 	return status
 }

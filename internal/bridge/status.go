@@ -1,6 +1,8 @@
 package bridge
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -15,6 +17,10 @@ type Status struct {
 	Name  string     `json:"name"`
 	Topic string     `json:"topic"`
 	State feed.State `json:"state"`
+	// Pending is set until the feed has first put its records in the topic.
+	Pending bool `json:"pending"`
+	// Stale says that the last reply was good, but old.
+	Stale bool `json:"stale"`
 
 	Covered int `json:"covered"`
 	// The lists are cut off at a size limit; the counts are not.
@@ -24,12 +30,15 @@ type Status struct {
 	RefusedCount    int      `json:"refused_count"`
 
 	LastSuccess int64  `json:"last_success"`
+	SourceTime  int64  `json:"source_time"` // the source's own clock, if it states one
 	LastError   string `json:"last_error"`
 	LastErrorAt int64  `json:"last_error_at"`
 
 	// Keyless and Duplicates count the records left out of the last good reply.
 	Keyless    int `json:"keyless"`
 	Duplicates int `json:"duplicates"`
+
+	Warnings []Warning `json:"warnings"`
 
 	// Polls and Published count this node's work. Published counts events.
 	Polls     feed.Polls `json:"polls"`
@@ -47,9 +56,7 @@ func (s *Status) update(poller *feed.Poller[fetched], listKeys bool) {
 		s.Covered, s.NotCoveredCount, s.RefusedCount = c.Covered, c.NotCovered, c.Refused
 	}
 	health := poller.Status()
-	if !health.LastSuccess.IsZero() {
-		s.LastSuccess = health.LastSuccess.UnixMilli()
-	}
+	s.LastSuccess = cmp.Or(toMillis(health.LastSuccess), s.LastSuccess)
 	if health.LastError != nil {
 		s.LastError, s.LastErrorAt = health.LastError.Error(), health.LastErrorAt.UnixMilli()
 	}
@@ -59,11 +66,18 @@ func (s *Status) update(poller *feed.Poller[fetched], listKeys bool) {
 	s.Polls.Skipped += health.Polls.Skipped
 }
 
-func (s Status) lastSuccess() time.Time {
-	if s.LastSuccess == 0 {
+func toMillis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+func fromMillis(ms int64) time.Time {
+	if ms == 0 {
 		return time.Time{}
 	}
-	return time.UnixMilli(s.LastSuccess)
+	return time.UnixMilli(ms)
 }
 
 // clip never returns nil, which would be null in JSON.
@@ -78,16 +92,41 @@ func clip(keys []string, bytes int) []string {
 	return clipped
 }
 
+// news is the part of a Status whose change subscribers are told of.
+type news struct {
+	state          feed.State
+	pending, stale bool
+}
+
+func (s *Status) news() news { return news{s.State, s.Pending, s.Stale && s.State == feed.Silent} }
+
 // notice leaves out the last error: it can name hosts, and subscribers may be the public.
-func (s Status) notice() ackproto.Notice {
+func (s *Status) notice() ackproto.Notice {
+	const noneSince = "no fresh data from the source since "
 	message := "the source is answering"
 	switch {
 	case s.State == feed.Starting:
 		message = "waiting for the source's first answer"
+	case s.news().stale:
+		message = noneSince + fromMillis(s.SourceTime).UTC().Format(time.RFC3339) + ageOf(fromMillis(s.SourceTime))
 	case s.State == feed.Silent && s.LastSuccess == 0:
 		message = "the source has not given any data yet"
 	case s.State == feed.Silent:
-		message = "no fresh data from the source since " + s.lastSuccess().UTC().Format(time.RFC3339)
+		message = noneSince + fromMillis(s.LastSuccess).UTC().Format(time.RFC3339)
 	}
-	return ackproto.Notice{Kind: "feed", Feed: s.Name, State: string(s.State), Message: message}
+	return ackproto.Notice{Kind: "feed", Feed: s.Name, State: string(s.State), Message: message, Pending: s.Pending}
+}
+
+// ageOf words an age so that it stays true for those who subscribe later.
+func ageOf(t time.Time) string {
+	const day = 24 * time.Hour
+	switch age := time.Since(t); {
+	case age >= 2*day:
+		return fmt.Sprintf(": its records are at least %d days old", age/day)
+	case age >= 2*time.Hour:
+		return fmt.Sprintf(": its records are at least %d hours old", age/time.Hour)
+	case age >= 2*time.Minute:
+		return fmt.Sprintf(": its records are at least %d minutes old", age/time.Minute)
+	}
+	return ""
 }

@@ -31,13 +31,18 @@ func feedSettings(f *bridge.Feed) section {
 		"interval":     duration(&f.Interval),
 		"timeout":      duration(&f.Timeout),
 		"silent_after": duration(&f.SilentAfter),
+		"stale_after":  duration(&f.StaleAfter),
+		"time":         text(&source.Time),
+		"single":       flag(&source.Single),
+		"decimal":      text(&source.Decimal),
+		"pages":        func(node *yaml.Node) error { return readPages(node, &source.Pages) },
 		"keys":         texts(&f.Keys),
 		"fill_gaps":    flag(&f.FillGaps),
 		"max_bytes":    size(&source.MaxBytes),
 		"format":       text(&source.Format),
 		"encoding":     text(&source.Encoding),
 		"records":      text(&source.Records),
-		"key":          text(&source.Key),
+		"key":          func(node *yaml.Node) error { return readKey(node, &source.Shape) },
 		"fields":       texts(&source.Fields),
 		"ignore":       texts(&source.Ignore),
 		"version":      text(&source.Version),
@@ -59,6 +64,44 @@ func feedSettings(f *bridge.Feed) section {
 			})
 		},
 	}
+}
+
+func readKey(node *yaml.Node, into *httpsource.Shape) error {
+	if node.Kind != yaml.SequenceNode {
+		return text(&into.Key)(node)
+	}
+	var paths []string
+	if err := texts(&paths)(node); err != nil {
+		return err
+	}
+	if len(paths) == 0 || slices.Contains(paths, "") {
+		return errors.New("must be one path, or a list of paths such as [site, fuel]")
+	}
+	into.SetKey(paths...)
+	return nil
+}
+
+func readPages(node *yaml.Node, into *httpsource.Pages) error {
+	if node.Kind != yaml.MappingNode {
+		return scalar("first, link, or a way such as {next: links.next} or {offset: start}", func(value string) bool {
+			into.First, into.Link = value == "first", value == "link"
+			return into.First || into.Link
+		})(node)
+	}
+	return section{
+		"link": flag(&into.Link), "next": text(&into.Next), "cursor": text(&into.Cursor), "param": text(&into.Param),
+		"offset": text(&into.Offset), "page": text(&into.Page), "max": count(&into.Max),
+	}.read(node)
+}
+
+// ParsePages reads a feed's pages setting, written as in a config file.
+func ParsePages(setting string) (pages httpsource.Pages, err error) {
+	roots, err := readDocuments([]byte(setting))
+	if err != nil || len(roots) != 1 {
+		return pages, errors.New("must be first, link, or a way such as '{offset: start}'")
+	}
+	err = readPages(roots[0], &pages)
+	return pages, err
 }
 
 func readMarker(node *yaml.Node, into *httpsource.Marker) error {

@@ -76,7 +76,7 @@ func TestAFeedsFaultNamesItsLineAndNoSecret(t *testing.T) {
 		good + "intervall: 5s":                                     "line 6: intervall is not a setting here",
 		good + "interval: 5":                                       "line 6: interval must be a time",
 		good + "keys: [a, '']":                                     "line 6: keys must each have 1 to 1024 bytes",
-		good + "format: ${SECRET}":                                 "line 6: format must be json, csv or gtfs-rt",
+		good + "format: ${SECRET}":                                 "line 6: format must be json, jsonl, xml, csv or gtfs-rt",
 		good + "encoding: ${SECRET}":                               "line 6: encoding must be a known character set",
 		good + "key: ${SECRET}":                                    "line 6: key takes dotted paths",
 		good + "records: data.bikes[]":                             "line 6: records takes dotted paths such as rows.0, not JSONPath",

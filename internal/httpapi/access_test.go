@@ -80,6 +80,7 @@ var routeTable = map[string]statuses{
 	"DELETE /v1/consumers/chat.7/job":     forTheKeyToMiss,
 	"DELETE /v1/consumers?topic=a&name=b": forTheKeyToMiss,
 	"GET /v1/feeds":                       forTheKey,
+	"GET /v1/feeds/none/uncovered":        forTheKeyToMiss,
 	"GET /v1/stats":                       forTheKey,
 	"GET /metrics":                        forTheKey,
 	"GET /healthz":                        forAnybody,

@@ -108,6 +108,7 @@ func (a *API) routes() *echo.Echo {
 	e.DELETE("/v1/consumers", a.forOperators(a.deleteConsumer), taking("topic", "name", "subject"))
 	e.DELETE("/v1/consumers/:topic/:name", a.forOperators(a.deleteConsumer), taking("subject"))
 	e.GET("/v1/feeds", a.forOperators(a.listFeeds), taking())
+	e.GET("/v1/feeds/:name/uncovered", a.forOperators(a.listUncovered), taking("after", "limit"))
 	e.GET("/v1/stats", a.forOperators(a.stats), taking())
 	e.GET("/metrics", a.forOperators(a.scrape))
 

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-gateway/spillway/internal/bridge"
+	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/probe"
+)
+
+// feedFlags let serve poll a URL without a config file.
+type feedFlags struct {
+	Feed         string        `env:"GATEWAY_FEED" placeholder:"URL" help:"Probe this URL, and poll it into the topic \"feed\"."`
+	FeedInterval time.Duration `env:"GATEWAY_FEED_INTERVAL" default:"10s" help:"The time between polls of --feed."`
+	Source       sourceFlags   `embed:""`
+	Tiles        string        `env:"GATEWAY_TILES" placeholder:"URL" help:"The map's background, as a URL with {z}, {x} and {y}."`
+	TilesCredit  string        `env:"GATEWAY_TILES_CREDIT" placeholder:"TEXT" help:"The credit that the tiles' provider asks for."`
+
+	started bool
+	found   atomic.Pointer[probe.Result]
+}
+
+// addTo adds the feed to a config, at the start and at each reload. If the source is
+// down at the start, the feed goes on probing it, and calls reload once it has answered.
+func (c *feedFlags) addTo(ctx context.Context, cfg *config.Config, logger *slog.Logger, reload func()) error {
+	cfg.Tiles, cfg.TilesCredit = cmp.Or(c.Tiles, cfg.Tiles), cmp.Or(c.TilesCredit, cfg.TilesCredit)
+	switch {
+	case c.Feed == "" && !reflect.DeepEqual(c.Source, sourceFlags{Timeout: probeTimeout}):
+		return errors.New("flags such as --key and --header describe the source of --feed, which is missing")
+	case c.Feed == "":
+		return nil
+	case c.FeedInterval <= 0:
+		return errors.New("--feed-interval must be above 0")
+	}
+	f, err := c.feedSoFar(ctx, logger, reload)
+	if err != nil {
+		return fmt.Errorf("--feed: %w", c.Source.explain(err, "gateway serve --feed", c.Feed))
+	}
+	if err := cfg.AddFeed(f); err != nil {
+		return fmt.Errorf("--feed: its %w", err)
+	}
+	return nil
+}
+
+func (c *feedFlags) feedSoFar(ctx context.Context, logger *slog.Logger, reload func()) (bridge.Feed, error) {
+	given, err := c.Source.feed(c.Feed)
+	if err != nil {
+		return given, err
+	}
+	if !c.started {
+		c.started = true
+		if err := c.probe(ctx, given, logger); probe.MayPass(err) {
+			logger.Warn("the source of --feed is not answering; the gateway starts, and keeps trying", "error", err)
+		} else if err != nil {
+			return given, err
+		}
+	}
+	f, err := expanded(given)
+	f.Interval = c.FeedInterval
+	if found := c.found.Load(); found != nil {
+		f.Source = found.Source
+		return f, err
+	}
+	f.Probe = func(ctx context.Context) error {
+		err := c.probe(ctx, given, logger)
+		if err == nil {
+			reload()
+		}
+		return err
+	}
+	return f, err
+}
+
+func (c *feedFlags) probe(ctx context.Context, given bridge.Feed, logger *slog.Logger) error {
+	found, err := c.Source.probe(ctx, given, min(probePause, c.FeedInterval))
+	if err != nil {
+		return err
+	}
+	s, reply := &found.Source, found.Reply
+	logger.Info("probed the feed", "topic", probedName, "format", reply.Format, "records", s.Records, "key", keyName(s),
+		"keys", len(reply.Records), "pages", reply.Pages, "duplicates", reply.Duplicates, "keyless", reply.Keyless)
+	for _, note := range found.Notes {
+		logger.Info(note)
+	}
+	found.Reply = nil // it would stay in memory for good
+	c.found.Store(found)
+	return nil
+}

@@ -1,0 +1,270 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spillway-gateway/spillway/feed/httpsource"
+	"github.com/spillway-gateway/spillway/internal/record"
+)
+
+const (
+	// searchDepth is how deep in a reply the records are looked for.
+	searchDepth = 6
+	// sampleSize is how many records show what kind of thing a list or a field is.
+	sampleSize = 200
+	// dominance is how many times larger than any other a list must be to be taken unasked.
+	dominance = 3
+)
+
+var errNoRecords = errors.New("the reply holds no records: its lists are empty")
+
+// A collection is a place in a reply that could hold the records.
+type collection struct {
+	at      record.Path
+	records []record.Value
+	byName  record.Value // the object, if its members' names are the keys
+	placed  bool
+}
+
+// recordsOf lists what is at a document's records path. An object there is a list of one.
+func recordsOf(doc *httpsource.Document) (records []record.Value) {
+	for _, list := range doc.Lists() {
+		if v := record.Value(list); v.Kind() == '[' {
+			records = append(records, itemsOf(v)...)
+		} else if !v.IsEmpty() {
+			records = append(records, v)
+		}
+	}
+	return records
+}
+
+// chooseRecords sets the source's records path, or that it is a single record.
+func (p *prober) chooseRecords() (collection, error) {
+	s, doc := &p.Source, p.doc
+	if s.Single {
+		return collection{}, nil
+	}
+	if doc.Records != "" || doc.Format != httpsource.JSON && doc.Format != httpsource.XML {
+		return p.givenRecords(), nil
+	}
+	root := record.Value(doc.Root)
+	lists := likeliest(findCollections(doc, p.givenKey()))
+	if (len(lists) == 0 || len(lists[0].records) == 1 && !lists[0].placed || lists[0].isNumbers()) && isOneThing(root) {
+		s.Single = true
+		return collection{}, nil
+	}
+	switch {
+	case len(lists) == 1:
+		s.Records = lists[0].at.String()
+		return lists[0], nil
+	case len(lists) == 0 && hasEmptyList(root, searchDepth):
+		return collection{}, errNoRecords
+	case len(lists) == 0:
+		return collection{}, &Question{"the reply holds no records: no list of them was found", []Choice{
+			{Flags: []string{"--single"}, Detail: fmt.Sprintf("if this is one record: %.100s", root)},
+		}}
+	}
+	q := &Question{Doubt: "several lists in the reply could be the records"}
+	for _, list := range lists[:min(len(lists), maxChoices)] {
+		q.Choices = append(q.Choices, Choice{
+			Flags: []string{"--records", list.at.String()}, Detail: fmt.Sprintf("%d records, such as %.80s", len(list.records), list.records[0]),
+		})
+	}
+	return collection{}, q
+}
+
+// givenRecords describes the records that the user, the format or a standard has placed.
+func (p *prober) givenRecords() collection {
+	list := collection{records: recordsOf(p.doc)}
+	list.at, _ = record.ParsePath(p.doc.Records)
+	if lists := p.doc.Lists(); len(lists) == 1 && p.Standard == "" && record.Value(lists[0]).Kind() == '{' {
+		members := itemsOf(lists[0])
+		switch isList := isKeyedByName(members) || areNumbers(members); {
+		case isList && !isPlacedItself(lists[0]):
+			list.records, list.byName = members, lists[0]
+		case p.doc.Format == httpsource.JSON && len(p.Source.KeyPaths()) == 0 && len(members) > 0:
+			p.Source.Single = true
+		}
+	}
+	return list
+}
+
+// findCollections lists every collection in a document, the largest first. If a key is given, they must have it.
+func findCollections(doc *httpsource.Document, key record.Path) []collection {
+	s := search{key: key, xml: doc.Format == httpsource.XML}
+	s.visit(nil, doc.Root, searchDepth)
+	slices.SortStableFunc(s.found, func(a, b collection) int { return len(b.records) - len(a.records) })
+	return s.found
+}
+
+type search struct {
+	key   record.Path
+	xml   bool
+	found []collection
+}
+
+func (s *search) visit(at record.Path, v record.Value, depth int) {
+	if !v.IsContainer() || v.IsEmpty() {
+		return
+	}
+	here, isList := s.collectionAt(at, v)
+	// One thing in an object, or two unlike things in an array, may be an envelope.
+	mayWrap := v.Kind() == '{' && (!isList || len(here.records) == 1) || v.Kind() == '[' && !isList && v.Get("2") == nil
+	before := len(s.found)
+	if mayWrap && depth > 0 {
+		for step, child := range v.Steps() {
+			if step != "" {
+				s.visit(at.Child(step), child, depth-1)
+			}
+		}
+	}
+	// An inner list of no greater size is a part of the one record here, unless its own are keyed.
+	wraps := func(inner collection) bool {
+		return !inner.isNumbers() && (len(inner.records) > 1 || !s.xml || inner.placed)
+	}
+	if isList && !slices.ContainsFunc(s.found[before:], wraps) {
+		s.found = append(s.found[:before], here)
+	}
+}
+
+func (s *search) collectionAt(at record.Path, v record.Value) (c collection, isList bool) {
+	c = collection{at: at, records: itemsOf(v)}
+	hasKey := func(v record.Value) bool { return len(s.key.In(v).Key()) > 0 }
+	switch few := sample(c.records); {
+	case s.xml && v.Kind() == '{': // XML writes a list of one as its only element
+		c.records = []record.Value{v}
+		isList = len(at) > 1 && (s.key != nil && hasKey(v) || s.key == nil && hasIdentifier(v))
+	case s.key != nil:
+		isList = slices.ContainsFunc(few, hasKey)
+	case v.Kind() == '[':
+		isList = areAlike(few)
+	default:
+		c.byName, isList = v, isKeyedByName(few) || areNumbers(few) && !isPlacedItself(v)
+	}
+	c.placed = isList && (slices.ContainsFunc(sample(c.records), isPlaced) || guessPosition(c.records).Lat != "")
+	return c, isList
+}
+
+func (c collection) isNumbers() bool { return c.byName != nil && !c.records[0].IsContainer() }
+
+// likeliest leaves out the lists that the evidence speaks against.
+func likeliest(lists []collection) []collection {
+	all := slices.Clone(lists)
+	for _, isUnlikely := range []func(collection) bool{
+		collection.isNumbers,
+		func(c collection) bool { return slices.ContainsFunc(all, c.describes) },
+		func(c collection) bool { return len(c.records) == 1 && len(all[0].records) > 1 && c.byName != nil },
+		func(c collection) bool { return !c.placed },
+		func(c collection) bool { return c.byName != nil && len(c.records) <= dominance },
+	} {
+		if kept := slices.DeleteFunc(slices.Clone(lists), isUnlikely); len(kept) > 0 {
+			lists = kept
+		}
+	}
+	if len(lists) > 1 {
+		if first, second := len(lists[0].records), len(lists[1].records); first >= dominance*second || first > 1 && second == 1 {
+			return lists[:1]
+		}
+	}
+	return lists
+}
+
+// describes reports whether c is a schema: its entries name the members of other's records.
+func (c collection) describes(other collection) bool {
+	return !slices.Equal(c.at, other.at) && other.records[0].Kind() == '{' && mostly(sample(c.records), func(entry record.Value) bool {
+		return slices.ContainsFunc(itemsOf(entry), func(v record.Value) bool {
+			return v.Kind() == '"' && other.records[0].Get(string(v.Text())) != nil
+		})
+	})
+}
+
+// isOneThing reports whether a root is a record in itself: it has a position, or is named as one thing is.
+func isOneThing(root record.Value) bool {
+	if root.Kind() != '{' {
+		return false
+	}
+	return isPlaced(root) || slices.ContainsFunc(scalarPaths([]record.Value{root}), func(path record.Path) bool {
+		return len(path) == 1 && rankName(path, "") >= plainKey && record.Fold(path[0]) != "id" // an error has an id too
+	})
+}
+
+func hasIdentifier(v record.Value) bool {
+	return slices.ContainsFunc(scalarPaths([]record.Value{v}), func(path record.Path) bool {
+		return len(path) == 1 && rankName(path, "") >= identifier
+	})
+}
+
+func isPlaced(v record.Value) bool {
+	_, placed := new(record.Locator).Locate(v)
+	return placed
+}
+
+// isPlacedItself reports whether an object's own plain members are its position.
+func isPlacedItself(v record.Value) bool {
+	return !slices.ContainsFunc(sample(itemsOf(v)), record.Value.IsContainer) && isPlaced(v)
+}
+
+func hasEmptyList(v record.Value, depth int) bool {
+	return string(v) == "[]" || depth > 0 && v.Kind() == '{' &&
+		slices.ContainsFunc(itemsOf(v), func(member record.Value) bool { return member.Kind() == 'n' || hasEmptyList(member, depth-1) })
+}
+
+func itemsOf(v record.Value) (items []record.Value) {
+	for _, item := range v.Items() {
+		items = append(items, item)
+	}
+	return items
+}
+
+func sample(records []record.Value) []record.Value { return records[:min(len(records), sampleSize)] }
+
+// mostly reports whether test holds for more than half of the values.
+func mostly[T any](values []T, test func(T) bool) bool {
+	passed := 0
+	for _, v := range values {
+		if test(v) {
+			passed++
+		}
+	}
+	return 2*passed > len(values)
+}
+
+func isRow(v record.Value) bool { return v.Kind() == '[' && !v.IsEmpty() && !v.Get("0").IsContainer() }
+
+func areNumbers(values []record.Value) bool {
+	return len(values) > 0 && !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsNumber() })
+}
+
+// areAlike reports whether values look like records of one kind: rows, or
+// objects that share a member.
+func areAlike(values []record.Value) bool {
+	if mostly(values, isRow) {
+		return true
+	}
+	shared := map[string]int{}
+	for _, v := range values {
+		for name, member := range v.Items() {
+			if name == nil || member.IsEmpty() {
+				continue
+			}
+			if shared[string(name)]++; 2*shared[string(name)] > len(values) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isKeyedByName reports whether an object's members are records. A record's own
+// members may be mostly lists, but are seldom all alike.
+func isKeyedByName(members []record.Value) bool {
+	members = sample(members)
+	if !areAlike(members) {
+		return false
+	}
+	width := len(itemsOf(members[0]))
+	return mostly(members, func(v record.Value) bool { return v.Kind() == '{' }) ||
+		!slices.ContainsFunc(members, func(v record.Value) bool { return !isRow(v) || len(itemsOf(v)) != width })
+}
