@@ -77,7 +77,10 @@ func (g *Gateway) start(given Config) (err error) {
 	if err := g.openStore(rules); err != nil {
 		return err
 	}
-	g.hub = hub.New(hub.Options{Yield: socket.Yield, Rules: rules, Store: g.store, Limits: limits.Hub, Observer: g.metrics})
+	g.hub, err = hub.New(hub.Options{Yield: socket.Yield, Rules: rules, Store: g.store, Limits: limits.Hub, Observer: g.metrics, Logger: logger})
+	if err != nil {
+		return err
+	}
 	g.atEnd(g.hub.Close)
 	g.metrics.WatchHub(g.hub)
 

@@ -7,6 +7,9 @@ import (
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
+// This file is a subscription's side of acks: when to ask for one, what one does,
+// and when the reader has taken too long.
+
 const (
 	// lazyAsk is how long events may go without an ack request when nothing
 	// needs the answer. Acks cost as much as sends, so quiet topics ask rarely.
@@ -23,93 +26,85 @@ func (s *subscription) patience() time.Duration {
 	return patience
 }
 
-// askSoonLocked has the reader asked about all that it has been sent.
-func (s *subscription) askSoonLocked() {
-	if s.window.unasked() > 0 {
-		s.window.urgent = true
-		s.lineUpLocked()
+// askSoon has the reader asked about all that it has been sent.
+func (s *subscription) askSoon() {
+	if s.window.Hurry() {
+		s.schedule()
 	}
 }
 
-// askLocked adds an ack request if one is due. fresh is how many events the
-// batch carries.
-func (s *subscription) askLocked(b *batch, now time.Duration, fresh int) {
+// ask adds an ack request if one is due. fresh is how many events the batch carries.
+func (s *subscription) ask(b *batch, now time.Duration, fresh int) {
 	t, w := s.topic, &s.window
-	if w.unasked() == 0 {
+	since, unasked := w.Unasked()
+	if !unasked {
 		return
 	}
-	if w.askDue() || t.blocker == s || now-w.unaskedSince >= s.patience() {
-		if s.backlog != nil {
-			fresh = w.length()
+	if w.AskDue() || t.gate.blockedBy(s) || now-since >= s.patience() {
+		if !s.live() && w.Room() == 0 || s.syncing { // it is behind, so it has had no leisure
+			fresh = w.Len()
 		}
-		b.add(wirefmt.AppendAckRequest(b.text, t.name, w.ask(now, fresh)))
+		b.add(wirefmt.AppendAckRequest(b.text, t.name, w.Ask(now, fresh)))
 	}
-	t.watchReadersLocked(min(s.askDeadlineLocked(), s.ackDeadlineLocked()))
+	t.upkeep.watchReaders(min(s.askDeadline(), s.ackDeadline()))
 }
 
-// askDeadlineLocked returns when an ack request goes out on its own. Until
-// then it may ride with events.
-func (s *subscription) askDeadlineLocked() time.Duration {
-	if s.window.unasked() == 0 || s.window.urgent {
-		return never
+// askDeadline returns when an ack request goes out on its own. Before that time,
+// it is only added to a write of events.
+func (s *subscription) askDeadline() time.Duration {
+	if since, unasked := s.window.Unasked(); unasked && !s.window.AskDue() {
+		return since + s.patience()*9/8
 	}
-	return s.window.unaskedSince + s.patience()*9/8
+	return never
 }
 
-func (s *subscription) ackDeadlineLocked() time.Duration {
-	if len(s.window.asks) == 0 {
+func (s *subscription) ackDeadline() time.Duration {
+	ask := s.window.Unanswered()
+	if ask == nil {
 		return never
 	}
-	askedAt, progressAt := s.window.asks[0].at, s.window.progressAt
+	progressAt := s.window.ProgressAt()
 	// A reader that takes its socket's messages in order may still be busy with
-	// another topic's, and not have come to the request.
-	if time.Duration(s.session.ackedSentAt.Load()) <= askedAt {
-		progressAt = max(progressAt, time.Duration(s.session.ackedAt.Load()))
+	// earlier ones, and not have come to the request.
+	if time.Duration(s.session.progressSentAt.Load()) <= ask.At {
+		progressAt = max(progressAt, time.Duration(s.session.progressAt.Load()))
 	}
-	return max(askedAt, progressAt) + s.topic.rule.AckTimeout
+	return max(ask.At, progressAt) + s.topic.rule.AckTimeout
 }
 
-// checkLocked acts on the reader's deadlines, and returns the next one.
-func (s *subscription) checkLocked(now time.Duration) (next time.Duration) {
-	if now >= s.ackDeadlineLocked() {
-		s.cutLocked(ackproto.CauseAckTimeout)
+// checkDeadlines acts on those that have passed, and returns the next.
+func (s *subscription) checkDeadlines(now time.Duration) (next time.Duration) {
+	if now >= s.ackDeadline() {
+		s.cut(ackproto.CauseAckTimeout)
 		return never
 	}
-	if now >= s.askDeadlineLocked() {
-		s.askSoonLocked()
+	if now >= s.askDeadline() {
+		s.askSoon()
 	}
-	return min(s.askDeadlineLocked(), s.ackDeadlineLocked())
+	return min(s.askDeadline(), s.ackDeadline())
 }
 
+// ack reports whether it freed anything.
 func (s *subscription) ack(seq uint64) bool {
-	t := s.topic
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s.ended {
+	t, now := s.topic, s.topic.hub.now()
+	if s.ended() {
 		return false
 	}
-	now := t.hub.now()
-	freed := s.window.ack(seq, now)
+	freed := s.window.Ack(seq, now)
 	if freed == 0 {
 		return false
 	}
-	t.rule.acked.Add(freed)
-	s.session.ackedSentAt.Store(int64(s.window.oldestSentAt()))
-	s.session.ackedAt.Store(int64(now))
-	if t.latest() && len(s.window.asks) > 0 {
-		s.followPaceLocked(s.window.asks[0], now)
+	t.account.acked.Add(freed)
+	s.session.progressed(s.window.OldestSentAt(), now)
+	if asked := s.window.Unanswered(); asked != nil {
+		t.rule.policy.onAck(s, asked, now)
 	}
-	for ask, ok := s.window.answered(); ok; ask, ok = s.window.answered() {
-		t.hub.observer.AckLatency(t.rule.Match, now-ask.at)
-	}
-	if s.consumer != nil && !s.resetting {
-		s.consumer.Advance(ackproto.Position{Epoch: t.epoch, Seq: s.ackedLocked()})
-	}
-	if t.blocker == s {
-		t.admitHeldLocked()
-	}
-	if s.hasWorkLocked() || s.consumer != nil { // a drain may be waiting for a consumer's ack
-		s.lineUpLocked()
+	s.window.DropAnswered(func(askedAt time.Duration) { t.hub.observer.AckLatency(t.account.match, now-askedAt) })
+	if s.scheduleIfReady(); s.consumer != nil {
+		if s.cursor != (awaitReset{}) {
+			s.consumer.Advance(ackproto.Position{Epoch: t.epoch, Seq: s.acked()})
+		}
+		s.schedule() // a drain may be waiting for this ack
 	}
 	return true
 }

@@ -16,6 +16,9 @@ type Message struct {
 	Runs [][]byte
 	End  string
 	Size int // of all three
+
+	Compress bool // it holds events, and their rule allows that
+	Shared   bool // its Runs are slices of a log, which other readers are sent too
 }
 
 // batchBytes is how much one call to Conn.Send carries, unless one event is
@@ -74,17 +77,17 @@ func (m *eventsMessage) addRun(run []byte, count int) {
 	m.count += count
 }
 
-// end adds the message to the batch, unless it is empty, and returns its size.
-func (m *eventsMessage) end(topic string) int {
+// end adds the message to the batch, unless it is empty.
+func (m *eventsMessage) end(t *topic, shared bool) {
 	if m.count == 0 {
-		return 0
+		return
 	}
-	m.add(wirefmt.AppendEventsStart(m.text, topic))
+	m.add(wirefmt.AppendEventsStart(m.text, t.name))
 	runs := m.runs[m.firstRun:]
 	last := &runs[len(runs)-1]
 	*last = (*last)[:len(*last)-len(",")]
 	m.size += len(wirefmt.EventsEnd) - len(",")
 	message := &m.messages[len(m.messages)-1]
 	message.Runs, message.End, message.Size = runs, wirefmt.EventsEnd, m.size-m.firstSize
-	return message.Size
+	message.Compress, message.Shared = !t.rule.Uncompressed, shared
 }

@@ -1,16 +1,17 @@
 // Package hub fans events out to readers, and decides what happens when one of
-// them is slow. It knows nothing of sockets.
+// them is slow. It knows nothing of sockets. docs/architecture.md defines its
+// terms and follows one event through it.
 //
-// A topic numbers each event and encodes it once, into its log. A subscription
-// is a cursor into that log: its window is what it has sent and not had acked,
-// and its queue is what lies between the cursor and the head. So replay and
-// live delivery are one path, and a queue costs no memory of its own. Under
-// the Latest policy, a cursor that falls behind leaves the log and walks the
-// topic's keyed state until it has caught up.
+// A request passes a topic's gate, is numbered by its sequencer, and is encoded
+// once, into the topic's log. A subscription has one cursor, which yields its
+// next batch: from the log, from a Store, or from the topic's keyed state. Its
+// window is what it has sent and not had acked, and its queue is what lies
+// between it and the head. The topic's policy says what a full queue means; see
+// wait.go, latest.go and disconnect.go.
 //
-// Publishing only appends to the log and marks the topic. Sweepers, one for
-// each core, then visit the sessions that have something to send and hand each
-// one's messages to its Conn in a single call.
+// Publishing only appends and schedules. Sweepers, one for each core, then visit
+// the sessions that have something to send, and hand each one's messages to its
+// Conn in a single call.
 //
 // # Order
 //
@@ -20,7 +21,11 @@
 //
 // # Locks
 //
-// A topic's mutex guards the topic and all its subscriptions. It is taken
-// before a session's, which is taken before a sweeper's. None is held across
-// I/O, and none is shared by all topics.
+// A topic's mutex guards the topic, its parts and its subscriptions. Their
+// methods need it held, except those that block: these take a context, or say
+// so. Work over many keys or events releases it every few milliseconds.
+//
+// The order is Session.sending or topic.applying, then the topic's mutex, then
+// Session.mu, then sweeper.mu. None is held across a call to a Store, and only
+// Session.sending across Conn.Send, which does not block.
 package hub

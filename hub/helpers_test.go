@@ -36,7 +36,11 @@ func withHub(t *testing.T, rule hub.Rule, limits hub.Limits, test func(*fixture)
 		if rule.Match == "" {
 			rule.Match = "*"
 		}
-		f := &fixture{hub.New(hub.Options{Rules: []hub.Rule{rule}, Limits: limits}), t}
+		h, err := hub.New(hub.Options{Rules: []hub.Rule{rule}, Limits: limits})
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := &fixture{h, t}
 		t.Cleanup(func() {
 			f.Close()
 			f.wantBalancedCounts()
@@ -331,3 +335,8 @@ func answerTo(outcomes chan<- hub.Outcome) func() func(hub.Outcome) {
 }
 
 func ignoreAnswer() func(hub.Outcome) { return func(hub.Outcome) {} }
+
+func behind(pipeline *hub.Pipeline, request hub.Request) hub.Request {
+	request.Pipeline = pipeline
+	return request
+}

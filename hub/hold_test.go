@@ -16,11 +16,11 @@ func TestAFailedDuplicateTakesItsSocketsLaterRequestsWithIt(t *testing.T) {
 		first.IdempotencyKey = "k"
 		outcomes := make(chan hub.Outcome, 3)
 		answer := answerTo(outcomes)
-		f.connect().Publish(t.Context(), first, answer)
+		f.connect().Publish(first, answer)
 		pass(time.Second)
-		reconnected := f.connect()
-		reconnected.Publish(t.Context(), first, answer)
-		reconnected.Publish(t.Context(), request("3"), answer)
+		reconnected, pipeline := f.connect(), new(hub.Pipeline)
+		reconnected.Publish(behind(pipeline, first), answer)
+		reconnected.Publish(behind(pipeline, request("3")), answer)
 		pass(9 * time.Second)
 		r.want("0 1")
 		for range 3 {

@@ -3,9 +3,10 @@ package hub
 import (
 	"cmp"
 	"context"
-	"iter"
+	"fmt"
+	"log/slog"
+	"math"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,8 +19,9 @@ type Options struct {
 	// Rules are tried in order. With none, every topic is Disconnect.
 	Rules    []Rule
 	Limits   Limits
-	Store    Store    // nil keeps every topic in memory
-	Observer Observer // may be nil
+	Store    Store        // nil keeps every topic in memory
+	Observer Observer     // may be nil
+	Logger   *slog.Logger // may be nil
 	// Yield, where set, is called at short intervals in a long sweep, to let
 	// publishes in. The rest of that sweep then carries them.
 	Yield func()
@@ -41,176 +43,150 @@ func (noObserver) CaughtUp(string, time.Duration)      {}
 
 // A Hub holds topics and their readers. All its methods may overlap.
 type Hub struct {
-	rules    []*countedRule
 	limits   Limits
 	store    Store
 	observer Observer
+	logger   *slog.Logger
 	yield    func()
 	started  time.Time
 
-	topics     sync.Map // name to *topic
-	topicCount atomic.Int64
-	retained   atomic.Int64 // bytes charged against Limits.RetainedBytes
-	reclaiming chore
-	evicting   chore
+	rules    atomic.Pointer[Rules]
+	topics   directory
+	accounts accounts
+	budget   budget
 
 	sweepers    []*sweeper
 	nextSweeper atomic.Uint32
+	storeCalls  chan struct{} // holds a token for each bulky call to the Store
 
 	stopping   atomic.Bool
-	appends    sync.WaitGroup // goroutines that call Log.Append
+	writers    sync.WaitGroup // goroutines that commit requests
 	background sync.WaitGroup // all others
 	ctx        context.Context
 	cancel     context.CancelFunc
 }
 
-// New starts a hub. Close stops it.
-func New(options Options) *Hub {
+// New starts a hub, or says what is wrong with its rules. Close stops it.
+func New(options Options) (*Hub, error) {
 	h := &Hub{
-		limits:   options.Limits.WithDefaults(),
-		store:    options.Store,
-		observer: cmp.Or[Observer](options.Observer, noObserver{}),
-		yield:    options.Yield,
-		started:  time.Now(),
+		limits:     options.Limits.WithDefaults(),
+		store:      options.Store,
+		observer:   cmp.Or[Observer](options.Observer, noObserver{}),
+		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		yield:      options.Yield,
+		started:    time.Now(),
+		storeCalls: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 	}
+	rules, err := h.checkRules(options.Rules)
+	if err != nil {
+		return nil, err
+	}
+	h.setRules(rules)
 	h.ctx, h.cancel = context.WithCancel(context.Background())
-	rules := options.Rules
-	if len(rules) == 0 {
-		rules = []Rule{{Match: "*", Policy: ackproto.Disconnect}}
-	}
-	for _, rule := range rules {
-		rule = rule.WithDefaults()
-		h.rules = append(h.rules, &countedRule{Rule: rule, stored: h.store != nil && h.store.Holds(rule)})
-	}
+	h.topics.hub = h
+	h.budget.start(h)
 	for range runtime.GOMAXPROCS(0) {
 		sweeper := &sweeper{hub: h, wakeup: make(chan struct{}, 1)}
 		h.sweepers = append(h.sweepers, sweeper)
 		h.background.Go(sweeper.run)
 	}
-	return h
+	return h, nil
 }
+
+func (h *Hub) checkRules(list []Rule) (*Rules, error) {
+	rules, err := NewRules(list)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range rules.list {
+		if r.Durable && !h.stores(r) {
+			return nil, fmt.Errorf("the rule for %q is durable, but the gateway has no store", r.Match)
+		}
+	}
+	return rules, nil
+}
+
+func (h *Hub) setRules(rules *Rules) {
+	for _, r := range rules.list {
+		h.accounts.of(r)
+	}
+	h.rules.Store(rules)
+}
+
+func (h *Hub) stores(r *rule) bool { return h.store != nil && !r.local && h.store.Holds(r.Rule) }
 
 // Rule returns the rule that governs a topic, with its defaults filled in.
 func (h *Hub) Rule(topic string) (Rule, error) {
-	rule, err := h.match(topic)
+	r, err := h.rules.Load().match(topic)
 	if err != nil {
 		return Rule{}, err
 	}
-	return rule.Rule, nil
+	return r.Rule, nil
 }
 
-func (h *Hub) match(topic string) (*countedRule, error) {
-	if err := ackproto.CheckTopic(topic); err != nil {
-		return nil, err
+// Stored reports whether a topic is in the Store, so that a call which names it may block.
+func (h *Hub) Stored(topic string) bool {
+	r := h.rules.Load().find(topic)
+	return r != nil && h.stores(r)
+}
+
+// Delete removes a topic's events, state and consumers. Its readers get a reset.
+func (h *Hub) Delete(ctx context.Context, name string) error {
+	t, err := h.topics.use(ctx, name)
+	if err != nil {
+		return err
 	}
-	for _, rule := range h.rules {
-		if ackproto.Match(rule.Match, topic) {
-			return rule, nil
-		}
+	defer t.release()
+	t.lock()
+	written := t.sources > 0 || t.rule.local
+	t.unlock()
+	if written {
+		return ackproto.Errorf(ackproto.BadRequest, "the gateway itself writes the topic %q: remove its feed or its presence instead", name)
 	}
-	return nil, ackproto.Errorf(ackproto.UnknownTopic, "no rule matches the topic %q: check its name, or add a rule under topics", topic)
+	return t.sequencer.delete(ctx)
 }
 
 var errStopping = ackproto.Errorf(ackproto.Unavailable, "the gateway is shutting down: try again shortly")
 
 // StopPublishing refuses the requests that are held and all later ones, and
-// waits for those that a Store is writing. Readers carry on.
+// waits for those that are being written. Readers carry on.
 func (h *Hub) StopPublishing() {
 	h.stopping.Store(true)
-	for t := range h.allTopics() {
-		t.mu.Lock()
-		for len(t.held) > 0 {
-			t.refuseLocked(t.held[0], errStopping)
-		}
-		t.mu.Unlock()
+	for t := range h.topics.locked() {
+		t.gate.refuseAll(errStopping)
 	}
-	h.appends.Wait()
+	h.writers.Wait()
 }
 
 // Close stops the hub and waits for its goroutines. Close its sessions first.
 func (h *Hub) Close() {
 	h.StopPublishing()
 	h.cancel()
-	for t := range h.allTopics() {
-		t.forgetIf(func() bool { return true })
+	for t := range h.topics.locked() {
+		t.forget()
 	}
 	h.background.Wait()
 }
 
-// now is the monotonic clock that all deadlines use.
+// now is the steady clock that all deadlines use.
 func (h *Hub) now() time.Duration { return time.Since(h.started) }
 
-func (h *Hub) allTopics() iter.Seq[*topic] {
-	return func(yield func(*topic) bool) {
-		h.topics.Range(func(_, t any) bool { return yield(t.(*topic)) })
-	}
+const never = time.Duration(math.MaxInt64)
+
+// A moment is a reading of both clocks, in the form that events need.
+type moment struct {
+	now    time.Duration
+	ts     int64 // Unix milliseconds
+	origin int64 // ts, less now
 }
 
-// withTopic calls use with the named topic locked, creating it if need be.
-func (h *Hub) withTopic(ctx context.Context, name string, use func(*topic) error) error {
-	for {
-		t, err := h.findTopic(name)
-		if err != nil {
-			return err
-		}
-		if t.stored != nil {
-			if err := t.attach(ctx); err != nil {
-				return err
-			}
-		}
-		t.mu.Lock()
-		forgotten := t.forgotten
-		if !forgotten {
-			t.usedAt = h.now()
-			err = use(t)
-		}
-		t.mu.Unlock()
-		if !forgotten {
-			return err
-		}
-		runtime.Gosched() // it is about to leave the map
-	}
+func (h *Hub) moment() moment {
+	clock := time.Now()
+	now := clock.Sub(h.started)
+	return moment{now, clock.UnixMilli(), clock.UnixMilli() - now.Milliseconds()}
 }
 
-func (h *Hub) findTopic(name string) (*topic, error) {
-	if t, ok := h.topics.Load(name); ok {
-		return t.(*topic), nil
-	}
-	rule, err := h.match(name)
-	if err != nil {
-		return nil, err
-	}
-	if h.ctx.Err() != nil {
-		return nil, errStopping
-	}
-	full := func() bool { return h.topicCount.Load() >= int64(h.limits.Topics) }
-	if full() && !h.evicting.run(h.now, full, h.evictIdleTopics) {
-		return nil, ackproto.Errorf(ackproto.OverLimit, "the gateway holds %d topics, which is its limit: use fewer, or raise limits.topics", h.limits.Topics)
-	}
-	found, existed := h.topics.LoadOrStore(name, newTopic(h, name, rule))
-	t := found.(*topic)
-	if !existed {
-		h.topicCount.Add(1)
-		t.mu.Lock()
-		t.wakeByLocked(h.now() + t.lifetime())
-		t.mu.Unlock()
-	}
-	return t, nil
-}
-
-// evictIdleTopics forgets the empty topics that have been unused the longest,
-// up to a tenth of the limit.
-func (h *Hub) evictIdleTopics() {
-	var idle []ranked
-	for t := range h.allTopics() {
-		t.mu.Lock()
-		if t.idleLocked() {
-			idle = append(idle, ranked{t, int64(t.usedAt)})
-		}
-		t.mu.Unlock()
-	}
-	slices.SortFunc(idle, byRank)
-	for _, r := range idle[:min(len(idle), h.limits.Topics/10+1)] {
-		r.topic.forgetIf(r.topic.idleLocked)
-	}
+// when places a TS on the steady clock. One from the future counts as now.
+func (m moment) when(ts int64) time.Duration {
+	return m.now - time.Duration(max(0, m.ts-ts))*time.Millisecond
 }

@@ -29,83 +29,58 @@ func identify(req Request) Idempotency {
 	return Idempotency{Key: [16]byte(key[:]), Body: [16]byte(body.Sum(scratch[:0]))}
 }
 
-// receipts remembers a topic's requests by idempotency key.
+// receipts remembers the requests to a topic in memory by their idempotency
+// keys. Busy topics hold millions, so it keeps the digests short.
 type receipts struct {
-	pending map[[16]byte]*request
-	given   map[[16]byte]givenReceipt // unused where a Store remembers them
-	order   [][16]byte                // the keys of given, oldest first
+	given     []givenReceipt      // oldest first
+	forgotten uint32              // how many came before those
+	places    map[shortKey]uint32 // counted from the first one ever
 }
+
+type shortKey [12]byte
 
 type givenReceipt struct {
-	body    [16]byte
-	receipt ackproto.Receipt
-	expires time.Duration
+	key    shortKey
+	events uint32
+	body   [8]byte
+	first  uint64
+	at     time.Duration
 }
 
-const receiptSize = 128
+// receiptSize is a givenReceipt and its place, with the room that both have to grow.
+const receiptSize = 72
 
-func (r *receipts) empty() bool { return len(r.order) == 0 }
-func (r *receipts) size() int64 { return int64(len(r.order)) * receiptSize }
+func (r *receipts) size() int64 { return int64(len(r.given)) * receiptSize }
 
-func (r *receipts) recall(id Idempotency, now time.Duration) (outcome Outcome, found bool) {
-	if id == (Idempotency{}) {
+func (r *receipts) add(id Idempotency, receipt ackproto.Receipt, now time.Duration) {
+	if r.places == nil {
+		r.places = make(map[shortKey]uint32)
+	}
+	key := shortKey(id.Key[:])
+	r.places[key] = r.forgotten + uint32(len(r.given))
+	r.given = append(r.given, givenReceipt{key, uint32(receipt.Last - receipt.First + 1), [8]byte(id.Body[:]), receipt.First, now})
+}
+
+// find returns the answer to a repeat, without its epoch.
+func (r *receipts) find(id Idempotency) (outcome Outcome, found bool) {
+	place, found := r.places[shortKey(id.Key[:])]
+	if !found {
 		return Outcome{}, false
 	}
-	r.expire(now)
-	given, found := r.given[id.Key]
-	if found && given.body != id.Body {
+	given := &r.given[place-r.forgotten]
+	if given.body != [8]byte(id.Body[:]) {
 		return Outcome{Err: ErrIdempotencyConflict}, true
 	}
-	given.receipt.Duplicate = true
-	return Outcome{Receipt: given.receipt}, found
+	return Outcome{Receipt: ackproto.Receipt{First: given.first, Last: given.first + uint64(given.events) - 1, Duplicate: true}}, true
 }
 
-func (r *receipts) remember(id Idempotency, receipt ackproto.Receipt, expires time.Duration) {
-	if id == (Idempotency{}) {
-		return
-	}
-	if r.given == nil {
-		r.given = make(map[[16]byte]givenReceipt)
-	}
-	r.given[id.Key] = givenReceipt{id.Body, receipt, expires}
-	r.order = append(r.order, id.Key)
-}
-
-// expire forgets what is due, and returns when it next has work.
-func (r *receipts) expire(now time.Duration) (next time.Duration) {
-	for ; len(r.order) > 0; r.order = r.order[1:] {
-		if expires := r.given[r.order[0]].expires; expires > now {
-			return max(expires, now+time.Second)
+// forgetUntil drops the receipts given up to a time, and returns when the oldest that is left was.
+func (r *receipts) forgetUntil(until time.Duration) (oldest time.Duration, any bool) {
+	for ; len(r.given) > 0; r.given, r.forgotten = r.given[1:], r.forgotten+1 {
+		if r.given[0].at > until {
+			return r.given[0].at, true
 		}
-		delete(r.given, r.order[0])
+		delete(r.places, r.given[0].key)
 	}
-	r.given, r.order = nil, nil
-	return never
-}
-
-func (r *receipts) begin(req *request) {
-	if req.idempotency == (Idempotency{}) {
-		return
-	}
-	if r.pending == nil {
-		r.pending = make(map[[16]byte]*request)
-	}
-	r.pending[req.idempotency.Key] = req
-}
-
-func (r *receipts) end(req *request) { delete(r.pending, req.idempotency.Key) }
-
-// followLocked gives a concurrent duplicate the outcome of the first request.
-func (t *topic) followLocked(first, duplicate *request, later func(*request)) (outcome Outcome, answered bool) {
-	if first.idempotency != duplicate.idempotency {
-		return Outcome{Err: ErrIdempotencyConflict}, true
-	}
-	if t.heldCount >= t.hub.limits.HeldPublishers {
-		return Outcome{Err: ackproto.Errorf(ackproto.Unavailable, "a request with this idempotency key is under way: try again shortly")}, true
-	}
-	waiting := &request{topic: t, session: duplicate.session}
-	later(waiting)
-	first.followers = append(first.followers, waiting)
-	t.heldCount++
-	return Outcome{}, false
+	return 0, false
 }

@@ -56,8 +56,9 @@ func TestWaitTimeoutPublishesNothingAndFailsTheSessionsLaterRequests(t *testing.
 		slow, publisher := f.join(), f.connect()
 		f.publishEach("0", "1", "2")
 		answers := make(chan hub.Outcome, 2)
+		pipeline := new(hub.Pipeline)
 		for _, data := range []string{"3", "4"} {
-			publisher.Publish(f.t.Context(), request(data), answerTo(answers))
+			publisher.Publish(behind(pipeline, request(data)), answerTo(answers))
 			pass(4 * time.Second)
 		}
 		other := f.start(request("5"))

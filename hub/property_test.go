@@ -156,7 +156,7 @@ func (w *world) publishSome() {
 			specs[i] = fmt.Sprintf("k%d=%d", key, w.sent)
 		}
 	}
-	if outcome, _ := w.publisher.Publish(w.t.Context(), request(specs...), ignoreAnswer); outcome.Err != nil {
+	if outcome, _ := w.publisher.Publish(request(specs...), ignoreAnswer); outcome.Err != nil {
 		w.t.Fatal(outcome.Err)
 	}
 	if w.random.IntN(2) == 0 { // otherwise the next step races the sweep
@@ -182,7 +182,7 @@ func (w *world) joinSomehow() {
 }
 
 func (w *world) state() (state map[string]string, head uint64) {
-	page, err := w.Read(w.t.Context(), topic, nil, 1)
+	page, err := w.Read(w.t.Context(), topic, hub.ReadOptions{})
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -234,7 +234,10 @@ func TestInvariants(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				rule := hub.Rule{
 					Policy: policy, Window: 1 + random.IntN(20), Queue: 1 + random.IntN(30), Retain: 1 + random.IntN(100),
-					RetainAge: 20 * time.Second, AckTimeout: time.Hour, TTL: time.Duration(random.IntN(2)) * 30 * time.Second,
+					RetainAge: 20 * time.Second, AckTimeout: time.Hour,
+				}
+				if policy == ackproto.Latest {
+					rule.TTL = time.Duration(random.IntN(2)) * 30 * time.Second
 				}
 				withHub(t, rule, hub.Limits{Deletes: 1 + random.IntN(100)}, func(f *fixture) {
 					w := &world{fixture: f, rule: rule, random: random, keys: 1 + random.IntN(200), publisher: f.connect()}

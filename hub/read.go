@@ -1,15 +1,32 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub/internal/keyed"
+	"github.com/spillway-gateway/spillway/hub/internal/view"
 )
 
-// maxPageBytes ends a page of the log early.
-const maxPageBytes = 8 << 20
+// ReadOptions say which of a topic's events to read.
+type ReadOptions struct {
+	// Under Wait and Disconnect: up to Limit events after Since, or from the
+	// oldest; or up to Limit before the event Before; or the Last few.
+	Since, Before *ackproto.Position
+	Limit, Last   int
 
-// A Page is part of a topic's log or, under Latest, all of its state.
+	// Under Latest: the keys in both View and Scope. With Find, only up to Limit
+	// that contain that text in any case, the exact one first.
+	View   *View
+	Scope  Scope
+	Locate bool
+	Find   string
+}
+
+// A Page is part of a topic's log or, under Latest, its state. Events are oldest
+// first in a log.
 type Page struct {
 	Epoch string
 	Seq   uint64 // the topic's head
@@ -21,50 +38,65 @@ type Page struct {
 	Gap *ackproto.Gap
 }
 
-// Read returns up to limit events after since, or from the oldest retained one
-// if since is nil. Under Latest it ignores both.
-func (h *Hub) Read(ctx context.Context, name string, since *ackproto.Position, limit int) (Page, error) {
-	if since == nil {
-		since = new(ackproto.Position)
+// refreshTimeout is how long a read waits to see what other nodes have
+// acknowledged. After that it gets what this node has.
+const refreshTimeout = 2 * time.Second
+
+func (h *Hub) useFresh(ctx context.Context, name string) (*topic, policy, error) {
+	t, err := h.topics.use(ctx, name)
+	if err != nil {
+		return nil, nil, err
 	}
-	h.refresh(ctx, name)
-	var page Page
-	var stored Log // set if the page lies before what memory holds
-	err := h.withOldest(ctx, name, since, func(t *topic, oldest uint64) error {
-		page.Epoch, page.Seq = t.epoch, t.log.head
-		if t.latest() {
-			for slot := range t.state.values() {
-				page.add(slot.text)
-			}
-			return nil
+	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+	defer cancel()
+	_ = t.sequencer.sync(ctx)
+	return t, t.policy(), nil
+}
+
+// Read returns a page of a topic.
+func (h *Hub) Read(ctx context.Context, name string, options ReadOptions) (Page, error) {
+	t, policy, err := h.useFresh(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	defer t.release()
+	return policy.read(ctx, t, &options)
+}
+
+// Info describes the keys of a topic that a caller may see.
+type Info struct {
+	Keys   int       `json:"keys"`
+	Placed int       `json:"placed"`          // how many of them have a position
+	Extent []float64 `json:"extent,omitzero"` // the smallest bbox around those
+}
+
+// Info describes a Latest topic's keys within both a view and a scope, which may be nil.
+func (h *Hub) Info(ctx context.Context, name string, v *View, scope Scope) (Info, error) {
+	t, policy, err := h.useFresh(ctx, name)
+	if err != nil {
+		return Info{}, err
+	}
+	defer t.release()
+	if err := policy.checkSubscribe(&SubscribeOptions{View: cmp.Or(v, new(View)), Scope: scope}); err != nil {
+		if v == nil && scope == nil {
+			err = nil // a log has no keys to describe
 		}
-		if since.Seq > 0 && since.Epoch == "" {
-			return errNoEpoch
+		return Info{}, err
+	}
+	var info Info
+	var extent view.Extent
+	_, err = t.state.scan(ctx, view.Filter{View: v, Scope: scope}, func(index *view.Index, slot int32, _ *keyed.Slot) {
+		if slot == keyed.NoSlot {
+			return
 		}
-		page.Next = &ackproto.Position{Epoch: t.epoch}
-		if page.Next.Seq, page.Gap = t.locateLocked(*since, oldest); page.Gap != nil {
-			page.Next.Seq = page.Gap.Seq
+		info.Keys++
+		if lon, lat, ok := index.Point(slot); ok {
+			info.Placed++
+			extent.Add(lon, lat)
 		}
-		if page.Next.Seq+1 < t.log.first() {
-			stored = t.stored.log
-		} else {
-			page.fill(&t.log, limit)
-		}
-		return nil
 	})
-	if err == nil && stored != nil {
-		err = page.fillFromStore(ctx, stored, limit)
-	}
-	return page, err
+	info.Extent = extent.BBox()
+	return info, err
 }
 
-func (p *Page) add(encoded []byte) { p.Events = append(p.Events, encoded[:len(encoded)-len(",")]) }
-
-// fill adds the events after p.Next.
-func (p *Page) fill(log *eventLog, limit int) {
-	for size := 0; p.Next.Seq < min(log.head, p.Seq) && len(p.Events) < limit && size < maxPageBytes; p.Next.Seq++ {
-		event := log.at(p.Next.Seq + 1)
-		p.add(event)
-		size += len(event)
-	}
-}
+func withoutComma(encoded []byte) []byte { return encoded[:len(encoded)-len(",")] }

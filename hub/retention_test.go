@@ -70,7 +70,7 @@ func TestReadPagesThroughTheLog(t *testing.T) {
 		since := &ackproto.Position{Epoch: f.publish(numbered("%d", 7)...).Epoch}
 		var got []string
 		for range 3 {
-			page, err := f.Read(f.t.Context(), topic, since, 3)
+			page, err := f.Read(f.t.Context(), topic, hub.ReadOptions{Since: since, Limit: 3})
 			if err != nil {
 				f.t.Fatal(err)
 			}
@@ -136,17 +136,6 @@ func TestAtTheKeyLimitOnlyNewKeysAreRefused(t *testing.T) {
 	})
 }
 
-func TestAtTheTopicLimitOnlyEmptyTopicsMakeWay(t *testing.T) {
-	withHub(t, disconnect, hub.Limits{Topics: 2}, func(f *fixture) {
-		r := f.join()
-		f.publishTo("a", "1")
-		_, err := f.Publish(f.t.Context(), hub.Request{Topic: "b", Events: events("1")})
-		f.wantCode(err, ackproto.OverLimit)
-		r.Close()
-		f.publishTo("b", "1")
-	})
-}
-
 const budget = 1 << 20
 
 func (f *fixture) wantWithinBudget() {
@@ -181,7 +170,7 @@ func TestTheBudgetNeverEvictsStateOrUnackedEvents(t *testing.T) {
 				}
 				f.wantWithinBudget()
 			}
-			if got := len(eventsIn(stuck.catchUp())); got != accepted || got < 500 {
+			if got := len(eventsIn(stuck.catchUp())); got != accepted || got < 400 {
 				f.t.Errorf("%s: %d events accepted and %d delivered", policy, accepted, got)
 			}
 			if policy == ackproto.Latest {

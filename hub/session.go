@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,15 +29,19 @@ type Session struct {
 	conn    Conn
 	sweeper *sweeper
 
-	unwritten  atomic.Int32 // Sends that await their Resume
-	blockedAt  atomic.Int64
-	queueBytes atomic.Int64 // over all subscriptions
-	roundTrip  atomic.Int64
+	unwritten atomic.Int32 // Sends that await their Resume
+	blockedAt atomic.Int64
+	roundTrip atomic.Int64
 
-	// The last ack that freed anything: when it came, and when its events were sent.
-	ackedAt, ackedSentAt atomic.Int64
+	// The size of its queues under each policy. They are bounded apart, so that
+	// a reader is not cut on one topic for holding the publishers of another.
+	waitBytes, disconnectBytes atomic.Int64
+
+	// When the client last got further, and when what it got to had been sent.
+	progressAt, progressSentAt atomic.Int64
 
 	sending sync.Mutex // held from filling a batch until it is sent; taken before a topic's
+	scans   scanShare  // guarded by sending
 
 	mu            sync.Mutex
 	subscriptions []*subscription // sorted by topic
@@ -46,7 +49,7 @@ type Session struct {
 	replies       []byte          // messages, each ending in a newline
 	repliesTaken  chan struct{}   // non-nil while AwaitReplies waits
 	lastReplies   int32           // the size of the last sweep's, which the next tends to repeat
-	enlisted      bool            // it is in the sweeper's list
+	scheduled     bool            // it is in the sweeper's list
 	closed        bool
 	whenFlushed   func()
 }
@@ -73,7 +76,7 @@ func (s *Session) Reply(message []byte) {
 		s.replies = make([]byte, 0, s.lastReplies)
 	}
 	s.replies = append(append(s.replies, message...), '\n')
-	s.enlistLocked()
+	s.scheduleLocked()
 }
 
 // AwaitReplies blocks while too many replies are unsent, so that a client which
@@ -93,16 +96,33 @@ func (s *Session) AwaitReplies() {
 // Publish is Hub.Publish without the waiting. Unless it answers at once, it
 // calls later for the function that is to get the outcome. Neither may block,
 // nor call any method but Reply.
-func (s *Session) Publish(ctx context.Context, req Request, later func() (done func(Outcome))) (outcome Outcome, answered bool) {
-	return s.hub.submit(ctx, req, &request{session: s}, func(waiting *request) { waiting.done = later() })
+func (s *Session) Publish(req Request, later func() (done func(Outcome))) (outcome Outcome, answered bool) {
+	return s.hub.submit(req, new(request), func(kept *request) { kept.done = later() })
 }
 
 // Ack marks the event seq of a topic, and all sent before it, as processed. It
 // reports whether that changed anything.
 func (s *Session) Ack(topic string, seq uint64) bool {
-	sub := s.find(topic)
-	return sub != nil && sub.ack(seq)
+	var freed bool
+	s.with(topic, func(sub *subscription) { freed = sub.ack(seq) })
+	return freed
 }
+
+// Progressed says that the client has just received what it was sent age ago.
+// That restarts the ack timeouts of the requests which it has not yet come to.
+func (s *Session) Progressed(age time.Duration) {
+	now := s.hub.now()
+	s.progressed(now-age, now)
+}
+
+func (s *Session) progressed(sentAt, now time.Duration) {
+	s.progressSentAt.Store(int64(sentAt))
+	s.progressAt.Store(int64(now))
+}
+
+// SweepTime returns the slowest recent sweep of the session's sweeper. That is
+// the gateway's own lag, which is never held against a reader.
+func (s *Session) SweepTime() time.Duration { return s.sweeper.slowest() }
 
 // SetRoundTrip gives a measurement of the link, which sizes Latest windows.
 // The shortest one counts.
@@ -117,7 +137,7 @@ func (s *Session) Resume() {
 	s.unwritten.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.enlistLocked()
+	s.scheduleLocked()
 }
 
 // WhenFlushed calls done, which must not block, once the Conn has been sent all
@@ -126,7 +146,7 @@ func (s *Session) WhenFlushed(done func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.whenFlushed = done
-	s.enlistLocked()
+	s.scheduleLocked()
 }
 
 // Topics returns the names of the topics that the session subscribes to.
@@ -148,7 +168,9 @@ func (s *Session) Close() {
 	replies := s.takeRepliesLocked()
 	s.mu.Unlock()
 	for _, sub := range slices.Backward(s.all()) {
+		sub.topic.lock()
 		sub.end("")
+		sub.topic.unlock()
 	}
 	var last batch
 	if last.addLines(replies); len(last.messages) > 0 {
@@ -164,18 +186,18 @@ func (s *Session) all() []*subscription {
 
 func (s *Session) blocked() bool { return s.unwritten.Load() > 0 }
 
-func (s *Session) enlistLocked() {
-	if !s.enlisted && !s.closed {
-		s.enlisted = true
-		enlist(s.sweeper, &s.sweeper.sessions, s)
+func (s *Session) scheduleLocked() {
+	if !s.scheduled && !s.closed {
+		s.scheduled = true
+		schedule(s.sweeper, &s.sweeper.sessions, s)
 	}
 }
 
-func (s *Session) lineUp(sub *subscription) {
+func (s *Session) scheduleSubscription(sub *subscription) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ready = append(s.ready, sub)
-	s.enlistLocked()
+	s.scheduleLocked()
 }
 
 func (s *Session) takeRepliesLocked() []byte {
@@ -205,10 +227,10 @@ func (s *Session) flush() {
 		}
 	}
 	s.mu.Lock()
-	s.enlisted = false
+	s.scheduled = false
 	pending := len(s.ready) > 0 || len(s.replies) > 0
 	if pending && !s.blocked() {
-		s.enlistLocked()
+		s.scheduleLocked()
 	}
 	done := s.whenFlushed
 	s.mu.Unlock()

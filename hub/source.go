@@ -8,105 +8,99 @@ import (
 )
 
 // A Source is a feed's hold on its topic. The topic then keeps keyed state
-// under any policy, its ttl spares the keys that the feed wrote, and it is
-// never forgotten. All methods may overlap.
+// under any policy, its ttl spares the keys that the feed wrote, and it is not
+// forgotten. All methods may overlap.
 type Source struct {
-	topic *topic
-	name  string
+	topic  *topic
+	name   string
+	closed bool // guarded by the topic's mutex
 }
 
 // Source returns the hold of the named feed on a topic.
 func (h *Hub) Source(topicName, name string) (*Source, error) {
-	if err := h.keepState(topicName); err != nil {
+	t, err := h.topics.lock(topicName)
+	if err != nil {
 		return nil, err
 	}
-	source := &Source{name: name}
-	err := h.withTopic(h.ctx, topicName, func(t *topic) error {
-		source.topic = t
-		t.sources++
-		return nil
-	})
-	if err != nil {
+	if t.state == nil { // before the topic is opened, so that a Store restores it
+		t.state = newState(t, 0)
+	}
+	t.users, t.sources, t.state.fed = t.users+1, t.sources+1, true
+	opening := t.sequencer.open()
+	t.unlock()
+	source := &Source{topic: t, name: name}
+	if err := opening.wait(h.ctx); err != nil {
+		source.Close()
 		return nil, err
 	}
 	return source, nil
 }
 
-// keepState gives a topic keyed state before it is opened, so that a Store
-// restores it.
-func (h *Hub) keepState(name string) error {
-	t, err := h.findTopic(name)
-	if err != nil {
-		return err
+// Close ends the hold, and withdraws the feed's notice. Its keys stay.
+func (s *Source) Close() {
+	t := s.topic
+	t.lock()
+	defer t.unlock()
+	if !s.closed {
+		s.closed, t.users, t.sources = true, t.users-1, t.sources-1
+		t.notices.withdraw(ackproto.NoticeFeed, s.name)
+		t.upkeep.wakeForEvents(t.hub.now())
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.usedAt = h.now(); t.state == nil {
-		t.state = newKeyedState(0, h.limits.Deletes)
-	}
-	return nil
 }
 
 // Seq returns the topic's head.
 func (s *Source) Seq() uint64 {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	return s.topic.log.head
+	s.topic.lock()
+	defer s.topic.unlock()
+	return s.topic.head()
 }
 
 // Lookup returns a key's value, whose Data is shared and read-only. For a key
 // without one it returns the delete, while that is remembered, and false.
 func (s *Source) Lookup(key string) (Keyed, bool) {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	i, known := s.topic.state.find(key)
-	if !known {
+	s.topic.lock()
+	defer s.topic.unlock()
+	slot := s.topic.state.keys.Last(key)
+	if slot == nil {
 		return Keyed{}, false
 	}
-	keyed := s.topic.state.slots[i].keyed()
-	if s.topic.state.stamps[i].deleted() {
-		keyed.Data, keyed.Delete = nil, true
-	}
-	return keyed, !keyed.Delete
+	return keyedOf(slot), slot.Data() != nil
 }
 
 // Each visits the keys that had a value when it was called. visit may block.
 func (s *Source) Each(visit func(Keyed)) {
-	s.topic.mu.Lock()
-	all := s.topic.state.snapshot()
-	s.topic.mu.Unlock()
-	for _, keyed := range all {
-		if keyed.Key != "" {
-			visit(keyed)
+	for _, value := range s.topic.state.snapshot() {
+		if value.Key != "" {
+			visit(value)
 		}
 	}
 }
 
-// Publish is Hub.Publish, but leaves out the events for keys that a publisher
-// has written after the given Seq: a push beats a fetch that it overtook.
+// Publish is Hub.Publish for Parsed events, but leaves out those for keys that a
+// publisher has written after the given Seq: a push beats a fetch that it overtook.
 func (s *Source) Publish(ctx context.Context, events []ackproto.Event, unlessPushedAfterSeq uint64) error {
 	if len(events) == 0 {
 		return nil
 	}
 	t := s.topic
 	overtaken := func(event ackproto.Event) bool {
-		i, ok := t.state.find(event.Key)
-		return ok && t.state.slots[i].source == "" && t.state.slots[i].seq > unlessPushedAfterSeq
+		slot := t.state.keys.Last(event.Key)
+		return slot != nil && slot.Source == "" && slot.Seq > unlessPushedAfterSeq
 	}
 	revise := func(events []ackproto.Event) []ackproto.Event {
-		if t.log.head > unlessPushedAfterSeq && slices.ContainsFunc(events, overtaken) {
+		if t.head() > unlessPushedAfterSeq && slices.ContainsFunc(events, overtaken) {
 			return slices.DeleteFunc(slices.Clone(events), overtaken)
 		}
 		return events
 	}
-	_, err := t.hub.await(ctx, Request{Topic: t.name, Events: events}, &request{source: s.name, revise: revise})
+	_, err := t.hub.pend(Request{Topic: t.name, Events: events, Parsed: true}, request{source: s.name, revise: revise, fedTo: t}).Wait(ctx)
 	return err
 }
 
 // Notify tells the topic's readers, present and future, of the feed's health.
 // It never waits for a reader.
 func (s *Source) Notify(notice ackproto.Notice) {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	s.topic.notifyLocked(notice)
+	s.topic.lock()
+	defer s.topic.unlock()
+	s.topic.notify(notice)
 }

@@ -1,287 +1,280 @@
 package hub
 
 import (
-	"bytes"
-	"iter"
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/wirefmt"
+	"github.com/spillway-gateway/spillway/hub/internal/keyed"
+	"github.com/spillway-gateway/spillway/hub/internal/view"
+	"github.com/spillway-gateway/spillway/internal/record"
 )
 
-// keyedState holds the last event of each key. A key keeps its slot for as
-// long as it lives, so a reader that walks the slots gives every key its turn.
-type keyedState struct {
-	index  map[string]int32
-	slots  []slot
-	stamps []stamp // beside slots, so that walks touch little memory
-	newest []stamp // the highest stamp in each block of slots
-	free   []int32
-	guess  int32 // the slot after the last one found
-
-	pushed     slotList // keys that a ttl can expire, oldest first
-	deletes    slotList // oldest first
-	maxDeletes int
-	forgotten  uint64 // Seq of the newest delete that has been dropped
-
-	keyless    []stamped // the last events without a key, oldest first
-	maxKeyless int
-
-	// journal says what each of the most recent events replaced. It spares a
-	// reader that is behind from recounting all slots at every turn.
-	journal []replacement
-
-	size int64
+// state is a topic's keyed state, with what its rule asks of it: the limit on
+// keys, versions, the ttl and views.
+type state struct {
+	topic    *topic
+	keys     *keyed.State
+	views    *view.Index // nil until somebody looks through a view
+	trimAt   time.Duration
+	expiring bool // deletes for the ttl are on their way
+	fed      bool // a feed has written the topic
 }
 
-const (
-	blockSize    = 64
-	slotOverhead = 160 // a slot, its stamp and its entry in the index
-	noSlot       = -1
-)
-
-// A stamp is an event's Seq with a last bit that marks a delete. A free slot's is 0.
-type stamp uint64
-
-func stampOf(event *ackproto.Event) stamp {
-	if event.Delete {
-		return stamp(event.Seq<<1 | 1)
-	}
-	return stamp(event.Seq << 1)
+func newState(t *topic, maxKeyless int) *state {
+	return &state{topic: t, keys: keyed.New(maxKeyless, t.hub.limits.Deletes)}
 }
 
-func (s stamp) seq() uint64   { return uint64(s >> 1) }
-func (s stamp) deleted() bool { return s&1 == 1 }
-
-type slot struct {
-	key, source string
-	stamped
-	prev, next int32
-}
-
-// stamped is an event in its encoded form, with the comma. text never changes.
-type stamped struct {
-	text     []byte
-	seq      uint64
-	dataSize int
-}
-
-func (s *stamped) event(key string) ackproto.Event {
-	end := len(s.text) - len("},")
-	return ackproto.Event{Seq: s.seq, TS: wirefmt.EncodedTS(s.text), Key: key, Data: s.text[end-s.dataSize : end : end]}
-}
-
-type replacement struct {
-	slot int32 // noSlot for an event without a key
-	old  stamp
-}
-
-func newKeyedState(maxKeyless, maxDeletes int) *keyedState {
-	return &keyedState{pushed: emptyList, deletes: emptyList, maxKeyless: maxKeyless, maxDeletes: maxDeletes}
-}
-
-// keys returns how many keys have a value.
-func (k *keyedState) keys() int { return len(k.index) - k.deletes.length }
-
-// current returns how many events a snapshot holds.
-func (k *keyedState) current() int { return k.keys() + min(len(k.keyless), 1) }
-
-func (k *keyedState) put(event *ackproto.Event, encoded []byte, source string) {
-	entry := stamped{bytes.Clone(encoded), event.Seq, len(event.Data)}
-	k.size += int64(len(encoded))
-	if event.Key == "" {
-		if k.keyless = append(k.keyless, entry); len(k.keyless) > k.maxKeyless {
-			k.size -= int64(len(k.keyless[0].text))
-			k.keyless[0] = stamped{}
-			k.keyless = k.keyless[1:]
-		}
-		k.record(replacement{slot: noSlot})
+func (st *state) put(event *ackproto.Event, encoded []byte, source string, at time.Duration) {
+	if event.Key == "" && st.keys.MaxKeyless == 0 {
 		return
 	}
-	i := k.slotFor(event.Key)
-	k.record(replacement{i, k.stamps[i]})
-	k.vacate(i)
-	k.place(i, entry, stampOf(event), source)
-	if k.deletes.length > k.maxDeletes {
-		k.forgetDeletes(k.slots[k.deletes.first].seq)
+	if slot, entry, old := st.keys.Put(event, encoded, source, at); st.views != nil {
+		st.views.Changed(slot, event.Key, entry, old)
 	}
 }
 
-func (k *keyedState) place(i int32, entry stamped, mark stamp, source string) {
-	k.slots[i].stamped, k.slots[i].source = entry, source
-	k.stamps[i] = mark
-	k.newest[i/blockSize] = max(k.newest[i/blockSize], k.stamps[i])
-	if list := k.listOf(i); list != nil {
-		list.push(k.slots, i)
-	}
-}
-
-// record keeps the journal at an eighth to a quarter of the slots: a reader
-// that is further behind than that might as well recount.
-func (k *keyedState) record(r replacement) {
-	if keep := len(k.slots) / 8; len(k.journal) > 2*keep {
-		k.journal = append(k.journal[:0], k.journal[len(k.journal)-keep:]...)
-	}
-	k.journal = append(k.journal, r)
-}
-
-// find returns a key's slot. Sources tend to send their keys in the same order
-// each time, and following that order spares a cache miss in a large index.
-func (k *keyedState) find(key string) (i int32, known bool) {
-	i = k.guess
-	if known = int(i) < len(k.slots) && k.slots[i].key == key && key != ""; !known {
-		i, known = k.index[key]
-	}
-	if known {
-		k.guess = i + 1
-	}
-	return i, known
-}
-
-func (k *keyedState) slotFor(key string) int32 {
-	i, ok := k.find(key)
-	if ok {
-		return i
-	}
-	if n := len(k.free); n > 0 {
-		i, k.free = k.free[n-1], k.free[:n-1]
-	} else {
-		i = int32(len(k.slots))
-		k.slots, k.stamps = append(k.slots, slot{}), append(k.stamps, 0)
-		if i%blockSize == 0 {
-			k.newest = append(k.newest, 0)
+// restore builds keyed state from stored values. It leaves out those that the ttl
+// has ended: they need no delete, since every reader gets a new snapshot. It
+// takes the mutex only briefly.
+func (st *state) restore(values []Keyed) *keyed.State {
+	st.topic.lock()
+	keys, ttl, at := keyed.New(st.keys.MaxKeyless, st.keys.MaxDeletes), st.topic.rule.TTL, st.topic.hub.moment()
+	st.topic.unlock()
+	var encoded []byte
+	for _, value := range slices.SortedFunc(slices.Values(values), func(a, b Keyed) int { return cmp.Compare(a.Seq, b.Seq) }) {
+		if written := at.when(value.TS); ttl == 0 || value.Key == "" || value.Source != "" || at.now-written < ttl {
+			encoded = append(value.Append(encoded[:0]), ',')
+			keys.Put(&value.Event, encoded, value.Source, written)
 		}
 	}
-	if k.index == nil {
-		k.index = make(map[string]int32)
-	}
-	k.index[key], k.slots[i].key = i, key
-	k.size += int64(slotOverhead + len(key))
-	return i
+	return keys
 }
 
-// vacate takes a slot's event out of its list and of the size.
-func (k *keyedState) vacate(i int32) {
-	if list := k.listOf(i); list != nil {
-		list.remove(k.slots, i)
+// replace puts other keys, or none, in place. Every reader must have been reset.
+func (st *state) replace(keys *keyed.State) {
+	if st.views = nil; keys == nil {
+		keys = keyed.New(st.keys.MaxKeyless, st.keys.MaxDeletes)
 	}
-	k.size -= int64(len(k.slots[i].text))
+	st.keys = keys
 }
 
-func (k *keyedState) listOf(i int32) *slotList {
-	switch {
-	case k.stamps[i].deleted():
-		return &k.deletes
-	case k.stamps[i] != 0 && k.slots[i].source == "":
-		return &k.pushed
-	default:
-		return nil
+// follow applies the topic's new rule.
+func (st *state) follow(old *rule) {
+	t := st.topic
+	if st.keys.MaxKeyless > 0 {
+		st.keys.MaxKeyless = t.rule.Queue
 	}
-}
-
-// forgetDeletes frees the slots of the deletes up to seq.
-func (k *keyedState) forgetDeletes(seq uint64) {
-	for i := k.deletes.first; i != noSlot && k.slots[i].seq <= seq; i = k.deletes.first {
-		k.forgotten = k.slots[i].seq
-		k.vacate(i)
-		k.size -= int64(slotOverhead + len(k.slots[i].key))
-		delete(k.index, k.slots[i].key)
-		k.slots[i], k.stamps[i] = slot{}, 0
-		k.free = append(k.free, i)
-	}
-	if len(k.index) == 0 {
-		k.index, k.slots, k.stamps, k.newest, k.free, k.journal = nil, nil, nil, nil, nil, nil
-	}
-}
-
-// sparse reports whether most slots are free.
-func (k *keyedState) sparse() bool { return len(k.free) > max(len(k.index), blockSize) }
-
-// compact gives up the free slots. It moves keys, so no backlog may exist.
-func (k *keyedState) compact() {
-	old := *k
-	k.index, k.slots, k.stamps, k.newest, k.free, k.journal = nil, nil, nil, nil, nil, nil
-	k.pushed, k.deletes = emptyList, emptyList
-	move := func(from int32) {
-		s := &old.slots[from]
-		k.place(k.slotFor(s.key), s.stamped, old.stamps[from], s.source)
-	}
-	for _, list := range []slotList{old.pushed, old.deletes} {
-		for i := list.first; i != noSlot; i = old.slots[i].next {
-			move(i)
-		}
-	}
-	for i := range int32(len(old.slots)) {
-		if old.stamps[i] != 0 && old.listOf(i) == nil {
-			move(i)
-		}
-	}
-	k.size = old.size
-}
-
-// value returns the slot of a key that has a value.
-func (k *keyedState) value(key string) (*slot, bool) {
-	i, ok := k.find(key)
-	if !ok || k.stamps[i].deleted() {
-		return nil, false
-	}
-	return &k.slots[i], true
-}
-
-// values yields what a snapshot holds.
-func (k *keyedState) values() iter.Seq[*slot] {
-	return func(yield func(*slot) bool) {
-		if n := len(k.keyless); n > 0 && !yield(&slot{stamped: k.keyless[n-1]}) {
-			return
-		}
-		for i, stamp := range k.stamps {
-			if stamp != 0 && !stamp.deleted() && !yield(&k.slots[i]) {
-				return
+	if t.rule.Position != old.Position {
+		for s := range t.readers.all() {
+			if s.viewer != nil {
+				s.reset()
 			}
 		}
+		st.views = nil
 	}
 }
 
-// snapshot returns the values. Their Data is shared and read-only.
-func (k *keyedState) snapshot() []Keyed {
-	all := make([]Keyed, 0, k.current())
-	for s := range k.values() {
-		all = append(all, s.keyed())
+// snapshot returns the values. Their Data is shared and read-only. It takes the
+// mutex, but decodes them without.
+func (st *state) snapshot() []Keyed {
+	st.topic.lock()
+	slots := make([]keyed.Slot, 0, st.keys.Current())
+	for value := range st.keys.Values() {
+		slots = append(slots, *value)
+	}
+	st.topic.unlock()
+	all := make([]Keyed, len(slots))
+	for i := range slots {
+		all[i] = keyedOf(&slots[i])
 	}
 	return all
 }
 
-func (s *slot) keyed() Keyed { return Keyed{s.event(s.key), s.source} }
+func keyedOf(slot *keyed.Slot) Keyed { return Keyed{slot.Event(slot.Key), slot.Source} }
 
-// unknown returns how many of the events set a key that has no value.
-func (k *keyedState) unknown(events []ackproto.Event) (count int) {
-	for i := range events {
-		if _, had := k.value(events[i].Key); !had && !events[i].Delete && events[i].Key != "" {
-			count++
-		}
+// viewLifetime is how long an index that nobody uses is kept, at least.
+const viewLifetime = time.Minute
+
+func (st *state) index() *view.Index {
+	if st.views == nil {
+		st.views, st.trimAt = view.NewIndex(st.keys, &st.topic.rule.locator), st.topic.hub.now()+viewLifetime
+		st.topic.upkeep.wakeBy(st.trimAt)
 	}
-	return count
+	return st.views
 }
 
-// growth returns how many keys, and about how many bytes, events would add.
-// A value that is less than twice the size of the one it replaces adds none, so
-// that a full gateway still takes updates.
-func (k *keyedState) growth(events []ackproto.Event) (keys int, size int64) {
-	final := make(map[string]*ackproto.Event, len(events))
-	for i := range events {
-		final[events[i].Key] = &events[i]
+// scan calls visit, with the mutex held, for each value in a filter. It releases
+// the mutex between steps, so values may be newer than the position it returns.
+func (st *state) scan(ctx context.Context, f view.Filter, visit func(*view.Index, int32, *keyed.Slot)) (ackproto.Position, error) {
+	t := st.topic
+	t.lock()
+	defer t.unlock()
+	head, index := ackproto.Position{Epoch: t.epoch, Seq: t.head()}, st.index()
+	if entry, ok := st.keys.Keyless(); ok && f.Everything() {
+		visit(index, keyed.NoSlot, &keyed.Slot{Entry: entry})
 	}
-	delete(final, "")
-	for key, event := range final {
-		switch old, had := k.value(key); {
-		case had && event.Delete:
-			keys--
-			size -= int64(slotOverhead + len(old.text))
-		case had:
-			size += int64(max(0, len(event.Data)-2*old.dataSize))
-		case !event.Delete:
-			keys++
-			size += int64(slotOverhead + event.Size())
+	scan := index.Scan(f)
+	defer scan.Close()
+	for !scan.Step(func(slot int32, value *keyed.Slot) { visit(index, slot, value) }) {
+		t.unlock()
+		runtime.Gosched()
+		if t.lock(); st.views != index || ctx.Err() != nil {
+			return head, cmp.Or(ctx.Err(), ackproto.Errorf(ackproto.Unavailable, "the topic %q has just been reset: try again", t.name))
 		}
 	}
-	return keys, size
+	return head, nil
+}
+
+// mayRevise reports whether what becomes of a request depends on the state.
+// ahead is how many events will be added before it.
+func (st *state) mayRevise(r *request, ahead int) bool {
+	return r.source != "" || r.revise != nil || r.scope != nil || st.topic.rule.version != nil ||
+		st.keys.Keys()+ahead+len(r.events) > st.topic.hub.limits.Keys
+}
+
+// revise returns the events of a request that are to be written, or refuses it.
+// All earlier requests must have been applied.
+func (st *state) revise(r *request) (events []ackproto.Event, err error) {
+	if events = r.events; r.revise != nil {
+		events = r.revise(events)
+	}
+	if r.scope != nil {
+		if err := st.checkScope(events, r.scope); err != nil {
+			return nil, err
+		}
+	}
+	if st.topic.rule.version != nil && r.source == "" {
+		events = st.dropStale(events)
+	}
+	return events, st.checkKeys(events)
+}
+
+func (st *state) checkKeys(events []ackproto.Event) error {
+	t, unknown := st.topic, 0
+	room := t.hub.limits.Keys - st.keys.Keys()
+	for i := 0; i < len(events) && len(events) > room; i++ {
+		if !events[i].Delete && events[i].Key != "" && st.keys.Data(events[i].Key) == nil {
+			unknown++
+		}
+	}
+	if unknown <= max(room, 0) {
+		return nil
+	}
+	if added, _ := st.keys.Growth(events); added <= max(room, 0) {
+		return nil
+	}
+	return ackproto.Errorf(ackproto.OverLimit, "the topic %q may hold %d keys: delete some, set a ttl, or raise limits.keys", t.name, t.hub.limits.Keys)
+}
+
+// checkScope refuses events that would put a key outside the scope, or change one
+// that is. A delete of a key that does not exist gets the same answer as one of
+// a key outside, so that it tells nothing.
+func (st *state) checkScope(events []ackproto.Event, scope Scope) error {
+	filter, r := view.Filter{Scope: scope}, view.Record{Locator: &st.topic.rule.locator}
+	holds := func(key string, data []byte) bool {
+		r.Set(key, data)
+		return filter.Holds(&r)
+	}
+	for i, event := range events {
+		old := st.keys.Data(event.Key)
+		if (old != nil || event.Delete) && !holds(event.Key, old) || !event.Delete && !holds(event.Key, event.Data) {
+			return ackproto.Errorf(ackproto.Forbidden, "event %d is outside the view that the token may publish to", i+1)
+		}
+	}
+	return nil
+}
+
+// dropStale leaves out the events whose version is lower than their key holds. A
+// delete has no version, and the key then holds none.
+func (st *state) dropStale(events []ackproto.Event) []ackproto.Event {
+	path, now := st.topic.rule.version, time.Now()
+	fresh := make([]ackproto.Event, 0, len(events))
+	versions := make(map[string]record.Value) // of the keys that this request has set
+	for _, event := range events {
+		held, seen := versions[event.Key]
+		if !seen {
+			held = path.In(st.keys.Data(event.Key))
+		}
+		if version := path.In(event.Data); event.Key == "" || !record.IsOutdated(version, held, now) {
+			if fresh = append(fresh, event); len(events) > 1 {
+				versions[event.Key] = version
+			}
+		}
+	}
+	return fresh
+}
+
+// nextExpiry returns when the ttl next ends a key.
+func (st *state) nextExpiry() time.Duration {
+	if ttl := st.topic.rule.TTL; ttl > 0 {
+		for oldest := range st.keys.Pushed() {
+			return oldest.WrittenAt + min(ttl, never-max(0, oldest.WrittenAt)-1)
+		}
+	}
+	return never
+}
+
+// expire publishes a delete for each key whose ttl has ended, and returns when
+// it next has work.
+func (st *state) expire(now time.Duration) (next time.Duration) {
+	t := st.topic
+	if st.nextExpiry() <= now && !st.expiring && !t.hub.stopping.Load() && t.sequencer.open() == nil {
+		st.expiring = true
+		r := &request{revise: st.expired, done: func(outcome Outcome) {
+			if st.expiring = false; outcome.Err == nil && outcome.Receipt.Last-outcome.Receipt.First+1 == sliceEvents {
+				t.upkeep.wakeBy(0)
+			}
+		}}
+		t.gate.keep(r)
+		t.writer.add(r)
+	}
+	return max(st.nextExpiry(), now+min(t.rule.TTL/10, 250*time.Millisecond))
+}
+
+func (st *state) expired(deletes []ackproto.Event) []ackproto.Event {
+	now, ttl := st.topic.hub.now(), st.topic.rule.TTL
+	for slot := range st.keys.Pushed() {
+		if ttl == 0 || now-slot.WrittenAt < ttl || len(deletes) == sliceEvents {
+			break
+		}
+		deletes = append(deletes, ackproto.Event{Key: slot.Key, Delete: true})
+	}
+	return deletes
+}
+
+// tidy frees the views that nobody uses and the deletes that every reader has
+// been sent, and returns when it next has work.
+func (st *state) tidy(now time.Duration) (next time.Duration) {
+	t := st.topic
+	if st.views != nil && now >= st.trimAt {
+		if st.trimAt = now + viewLifetime; st.views.Trim() {
+			st.views = nil
+		}
+	}
+	if next = never; st.views != nil {
+		next = st.trimAt
+	}
+	// Feeds need all deletes, to see what was pushed.
+	if st.keys.Tidy() || t.sources > 0 && !t.rule.local {
+		return next
+	}
+	sent, holdsSlots := t.head(), st.views != nil
+	for s := range t.readers.all() {
+		if w, walking := s.cursor.(walk); walking {
+			sent, holdsSlots = min(sent, w.DeletesSent()), true
+		} else if s.live() {
+			sent = min(sent, s.position)
+		}
+	}
+	if st.keys.ForgetDeletes(sent); !holdsSlots {
+		st.keys.Compact()
+	}
+	if !st.keys.Tidy() {
+		next = min(next, now+tailAge)
+	}
+	return next
 }

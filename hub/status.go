@@ -1,45 +1,14 @@
 package hub
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
-
-// A countedRule is a rule and the totals of its topics.
-type countedRule struct {
-	Rule
-	stored bool
-
-	published, offered                           atomic.Uint64
-	acked, sent, skipped, abandoned, unconfirmed atomic.Uint64
-}
-
-// RuleCounts are the totals of one rule's topics. Once their subscriptions have
-// ended, Offered is the sum of the Outcomes.
-type RuleCounts struct {
-	Rule               string
-	Published, Offered uint64
-	Outcomes           map[string]uint64
-}
-
-// Counts returns the totals of each rule, in the order of the rules.
-func (h *Hub) Counts() []RuleCounts {
-	counts := make([]RuleCounts, len(h.rules))
-	for i, r := range h.rules {
-		counts[i] = RuleCounts{Rule: r.Match, Outcomes: map[string]uint64{
-			"acked":       r.acked.Load(),
-			"sent":        r.sent.Load(),
-			"skipped":     r.skipped.Load(),
-			"abandoned":   r.abandoned.Load(),
-			"unconfirmed": r.unconfirmed.Load(),
-		}, Offered: r.offered.Load(), Published: r.published.Load()}
-	}
-	return counts
-}
 
 // Usage is how much of its Limits a hub uses.
 type Usage struct {
@@ -48,7 +17,7 @@ type Usage struct {
 }
 
 // Usage returns the hub's present usage.
-func (h *Hub) Usage() Usage { return Usage{int(h.topicCount.Load()), h.retained.Load()} }
+func (h *Hub) Usage() Usage { return Usage{int(h.topics.count.Load()), h.budget.used()} }
 
 // TopicStatus describes a topic to an operator.
 type TopicStatus struct {
@@ -60,38 +29,87 @@ type TopicStatus struct {
 	Seq         uint64          `json:"seq"`
 	Subscribers int             `json:"subscribers"`
 	Keys        int             `json:"keys"`
-	// Retained and RetainedBytes are what this process holds in memory.
-	Retained      uint64 `json:"retained"`
-	RetainedBytes int64  `json:"retained_bytes"`
-	Held          int    `json:"held"`
+	// Retained and RetainedBytes are what a new reader can get, and what that
+	// takes in memory or in the Store.
+	Retained      uint64  `json:"retained"`
+	RetainedBytes int64   `json:"retained_bytes"`
+	Held          int     `json:"held"`
+	Rate          float64 `json:"rate"` // events a second, over the last five
 }
 
 // Topics describes the topics in memory, sorted by name.
-func (h *Hub) Topics() []TopicStatus {
-	statuses := make([]TopicStatus, 0, h.topicCount.Load())
-	for t := range h.allTopics() {
-		statuses = append(statuses, t.status())
+func (h *Hub) Topics() []TopicStatus { return sortedByName(h.describe(nil)) }
+
+// AllTopics is Topics with what the Store holds, of open topics and of others.
+// If the Store cannot be reached, it describes what memory has.
+func (h *Hub) AllTopics(ctx context.Context) []TopicStatus {
+	var stored map[string]StoredTopic
+	if h.store != nil {
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		stored, _ = h.store.Describe(ctx)
 	}
+	statuses := h.describe(stored)
+	for name, s := range stored {
+		if r := h.rules.Load().find(name); r != nil && h.stores(r) {
+			statuses = append(statuses, TopicStatus{
+				Name: name, Rule: r.Match, Policy: r.Policy, Durable: r.Durable, Epoch: s.Head.Epoch, Seq: s.Head.Seq,
+				Keys: s.Keys, Retained: s.Events, RetainedBytes: s.Bytes,
+			})
+		}
+	}
+	return sortedByName(statuses)
+}
+
+// describe takes the topics that are open out of stored.
+func (h *Hub) describe(stored map[string]StoredTopic) []TopicStatus {
+	statuses := make([]TopicStatus, 0, h.topics.count.Load())
+	now := h.now()
+	for t := range h.topics.locked() {
+		status := TopicStatus{
+			Name: t.name, Rule: t.rule.Match, Policy: t.rule.Policy, Durable: t.rule.Durable, Epoch: t.epoch, Seq: t.head(),
+			Subscribers: t.readers.count, Retained: t.rule.policy.retained(t), RetainedBytes: t.charge.history + t.charge.pinned,
+			Rate: t.rate.perSecond(now),
+		}
+		if status.Held, _ = t.gate.waiting(); t.state != nil {
+			status.Keys = t.state.keys.Keys()
+		}
+		if s, ok := stored[t.name]; ok && t.sequencer.keepsLog() {
+			if s.Head.Epoch != t.epoch {
+				continue // it is not open yet
+			}
+			status.Retained, status.RetainedBytes = max(status.Retained, s.Events), cmp.Or(s.Bytes, status.RetainedBytes)
+			delete(stored, t.name)
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses
+}
+
+func sortedByName(statuses []TopicStatus) []TopicStatus {
 	slices.SortFunc(statuses, func(a, b TopicStatus) int { return strings.Compare(a.Name, b.Name) })
 	return statuses
 }
 
-func (t *topic) status() TopicStatus {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	status := TopicStatus{
-		Name: t.name, Rule: t.rule.Match, Policy: t.rule.Policy, Durable: t.rule.Durable,
-		Epoch: t.epoch, Seq: t.log.head, Subscribers: t.subscribers, RetainedBytes: t.charged, Held: t.heldCount,
+// A rate counts a topic's events in this period and the one before.
+type rate struct{ period, current, previous uint32 }
+
+const ratePeriod = 5 * time.Second
+
+func (r *rate) add(count int, now time.Duration) {
+	if period := uint32(now / ratePeriod); period == r.period+1 {
+		*r = rate{period, 0, r.current}
+	} else if period > r.period {
+		*r = rate{period: period}
 	}
-	if t.state != nil {
-		status.Keys = t.state.keys()
-	}
-	if t.latest() {
-		status.Retained = uint64(t.state.current())
-	} else {
-		status.Retained = t.log.head + 1 - t.oldestLocked()
-	}
-	return status
+	r.current += uint32(count)
+}
+
+// perSecond takes the previous period's events as evenly spread.
+func (r *rate) perSecond(now time.Duration) float64 {
+	r.add(0, now)
+	overlap := 1 - float64(now%ratePeriod)/float64(ratePeriod)
+	return (float64(r.current) + float64(r.previous)*overlap) / ratePeriod.Seconds()
 }
 
 // SubscriptionStatus describes a subscription to an operator.
@@ -101,40 +119,68 @@ type SubscriptionStatus struct {
 	Window   int             `json:"window"`
 	InFlight int             `json:"in_flight"`
 	Queued   uint64          `json:"queued"`
-	// LagMS is how long the oldest unanswered ack request, blocked write or
-	// queued event has waited.
-	LagMS int64 `json:"lag_ms"`
+	// LagMS is the age of the oldest event that the reader has not processed.
+	// Unless LagKnown, acks have been too rare to tell, and it is at least that.
+	LagMS    int64 `json:"lag_ms"`
+	LagKnown bool  `json:"lag_known"`
 }
 
-// Status describes the session's subscriptions, and gives the size of their queues.
+// Status describes the session's subscriptions, and gives the size of their
+// queues. It asks for the acks that would tell a reader's lag next time.
 func (s *Session) Status() (subscriptions []SubscriptionStatus, queueBytes int64) {
 	subscriptions = []SubscriptionStatus{}
-	for _, sub := range s.all() {
-		subscriptions = append(subscriptions, sub.status())
+	for _, topic := range s.Topics() {
+		s.with(topic, func(sub *subscription) { subscriptions = append(subscriptions, statusOf(sub)) })
 	}
-	return subscriptions, s.queueBytes.Load()
+	return subscriptions, s.waitBytes.Load() + s.disconnectBytes.Load()
 }
 
-func (s *subscription) status() SubscriptionStatus {
-	t := s.topic
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	status := SubscriptionStatus{Topic: t.name, Policy: t.rule.Policy, Window: s.window.limit, InFlight: s.window.length()}
-	if s.ended {
-		return status
+// lagPrecision is how closely a lag must be known to count as known.
+const lagPrecision = 1500 * time.Millisecond
+
+func statusOf(s *subscription) SubscriptionStatus {
+	t, now := s.topic, s.topic.hub.now()
+	status := SubscriptionStatus{Topic: t.name, Policy: t.rule.Policy, Window: s.window.Limit, InFlight: s.window.Len(), Queued: s.cursor.waiting(s)}
+	if s.replaying() {
+		status.Queued = t.head() - s.position
 	}
-	var lag time.Duration
-	if len(s.window.asks) > 0 {
-		lag = t.hub.now() - s.window.asks[0].at
-	} else if since, stalled := s.stalledAtLocked(); stalled {
-		lag = t.hub.now() - since
+	// The reader cannot have processed what it has not been sent or has not answered for.
+	unprocessed := now
+	if since, stalled := s.stalledAt(); stalled {
+		unprocessed = since
 	}
-	if s.live && s.cursor < t.log.head {
-		lag = max(lag, t.ageLocked(s.cursor+1))
+	if ask := s.window.Unanswered(); ask != nil {
+		unprocessed = min(unprocessed, acceptedAt(s, ask.Seq, ask.At))
 	}
-	status.LagMS = lag.Milliseconds()
-	if status.Queued = t.log.head - s.cursor; t.latest() {
-		status.Queued = s.waitingLocked()
+	unprocessed = acceptedAt(s, s.position+1, unprocessed)
+	// It has processed all that it has acked, and one that acks often has said where it is.
+	unacked := unprocessed
+	if s.window.Len() > 0 {
+		unacked = acceptedAt(s, s.window.First(), min(unacked, s.window.OldestSentAt()))
 	}
+	if s.window.Len() > 0 && s.window.ProgressAt() > max(now-lagPrecision, s.window.OldestSentAt()) {
+		unprocessed = acceptedAt(s, s.window.First(), unprocessed)
+		unacked = unprocessed
+	}
+	if since, unasked := s.window.Unasked(); unasked && now-since > lagPrecision {
+		s.askSoon()
+	}
+	status.LagMS, status.LagKnown = (now - unprocessed).Milliseconds(), unprocessed-unacked <= lagPrecision
 	return status
+}
+
+// acceptedAt returns when an event that a reader takes from a log was accepted,
+// if that is at hand and before latest. A snapshot's values are not late for being old.
+func acceptedAt(s *subscription, seq uint64, latest time.Duration) time.Duration {
+	log := &s.topic.history.log
+	if r, replaying := s.cursor.(*replay); replaying && r.page != nil && r.page.log != nil {
+		log = r.page.log
+		seq = max(seq, log.First()) // an earlier one is older still
+	} else if !replaying && (!s.live() || s.topic.state != nil && s.topic.state.keys.MaxKeyless > 0 && seq <= s.position) {
+		return latest
+	}
+	if seq < log.First() || seq > log.Head() {
+		return latest
+	}
+	return min(latest, log.AcceptedAt(seq))
 }

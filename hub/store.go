@@ -39,10 +39,11 @@ type StoredTopic struct {
 // A Log is one open topic of a Store. Its methods may overlap, except that one
 // Append runs at a time.
 type Log interface {
-	// Append stores requests in order, each whole or not at all, and returns
-	// an outcome for each. It gives each event its Seq and TS, answers repeated
-	// idempotency keys, and hands what it stored to the Follower before it
-	// returns. The hub passes all requests that arrived during the last Append.
+	// Append stores requests in order, each whole or not at all. It gives each
+	// event its Seq and TS, answers repeated idempotency keys, and hands what it
+	// stored to the Follower before it returns. It stores nothing after an entry
+	// that it refuses, and may return no outcome for those: the hub passes them
+	// again, with all requests that have arrived meanwhile.
 	Append(ctx context.Context, entries []Entry) []Outcome
 
 	// Sync hands the Follower all that any node had stored when it was called.
@@ -113,9 +114,9 @@ type Follower interface {
 	Reset(head ackproto.Position, state []Keyed)
 
 	// Apply delivers numbered events, from any node, in order and without a
-	// hole. backlog marks events that reach this node late: readers then get
+	// hole. late marks events that reach this node late: readers then get
 	// them as replay, which does not count against their queues.
-	Apply(events []ackproto.Event, source string, backlog bool)
+	Apply(events []ackproto.Event, source string, late bool)
 
 	// Keyed reports whether the topic keeps keyed state. That never changes.
 	Keyed() bool
@@ -136,17 +137,4 @@ type Follower interface {
 type Keyed struct {
 	ackproto.Event
 	Source string // the feed that wrote it; empty for a publisher
-}
-
-// FindRule returns the rule that a hub with these rules applies to a topic.
-func FindRule(rules []Rule, topic string) (rule Rule, found bool) {
-	if len(rules) == 0 {
-		return Rule{Match: "*", Policy: ackproto.Disconnect}.WithDefaults(), true
-	}
-	for _, rule := range rules {
-		if ackproto.Match(rule.Match, topic) {
-			return rule.WithDefaults(), true
-		}
-	}
-	return Rule{}, false
 }

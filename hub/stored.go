@@ -2,129 +2,167 @@ package hub
 
 import (
 	"context"
-	"sync"
 	"time"
-	"weak"
 
-	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub/internal/eventlog"
 )
 
-const (
-	// storeTimeout bounds each call to a Store.
-	storeTimeout = 10 * time.Second
-	// maxStoringBytes is how much of a topic may be on its way to the Store
-	// before publishers are held.
-	maxStoringBytes = 8 << 20
-)
+// storeTimeout bounds each call to a Store.
+const storeTimeout = 10 * time.Second
 
-// A storedTopic is the part of a topic that writes to a Store.
-type storedTopic struct {
-	attaching sync.Mutex // held while the log opens or closes; taken before the topic's
-	log       Log        // set once
-
-	// Guarded by the topic's mutex.
-	queue     []*request // admitted, for the next Append
-	admitted  load       // the queue and the Append under way
-	appending bool
-	pages     []weak.Pointer[storedPage]
+// stored is the sequencer of a topic in a Store. The topic hears of its own
+// events as it does of other nodes', through its follower.
+type stored struct {
+	topic   *topic
+	log     Log      // set once, when the topic is open
+	opening *opening // the attempt under way
+	pages   pages
 }
 
-// attach opens the topic in the Store, unless that has been done.
-func (t *topic) attach(ctx context.Context) error {
-	deadline := time.Now().Add(storeTimeout)
-	t.stored.attaching.Lock()
-	defer t.stored.attaching.Unlock()
-	if t.stored.log != nil || t.forgotten {
-		return nil
-	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	log, err := t.hub.store.Open(ctx, t.name, t.rule.Rule, follower{t})
-	if err == nil {
-		t.stored.log = log
-	}
-	return err
+func (*stored) keepsLog() bool                          { return true }
+func (*stored) recall(Idempotency, int) (Outcome, bool) { return Outcome{}, false }
+func (*stored) expire(time.Duration) time.Duration      { return never }
+func (*stored) size() int64                             { return 0 }
+
+// inUse keeps a topic open until its ttl has ended its keys.
+func (s *stored) inUse() bool {
+	return s.opening != nil || s.topic.state != nil && s.topic.state.nextExpiry() != never
 }
 
-// storeLocked sends a kept and admitted request on its way. Requests that
-// arrive during one Append share the next, and so its sync.
-func (t *topic) storeLocked(r *request) {
-	s := t.stored
-	s.queue = append(s.queue, r)
-	s.admitted.events += len(r.events)
-	s.admitted.bytes += r.size
-	if !s.appending {
-		s.appending = true
-		t.hub.appends.Go(func() {
-			for t.appendNext() {
+func (s *stored) open() *opening {
+	if t := s.topic; s.log == nil && s.opening == nil {
+		if t.forgotten {
+			return failedOpening(errRuleChanged)
+		}
+		s.opening = &opening{done: make(chan struct{})}
+		rule := t.rule.Rule
+		closed, _ := t.hub.topics.closing.Load(t.name)
+		t.hub.background.Go(func() {
+			if closed != nil { // a Store has a topic open only once at a time
+				<-closed.(chan struct{})
 			}
+			s.attach(rule)
 		})
 	}
+	return s.opening
 }
 
-func (t *topic) appendNext() (more bool) {
-	t.mu.Lock()
-	requests, entries := t.nextAppendLocked()
-	t.mu.Unlock()
-
-	var outcomes []Outcome
-	if len(entries) > 0 {
-		ctx, cancel := context.WithTimeout(t.hub.ctx, storeTimeout)
-		outcomes = t.stored.log.Append(ctx, entries)
-		cancel()
-	}
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for i, r := range requests {
-		t.storedLocked(r, outcomes[i])
-	}
-	t.admitHeldLocked()
-	t.stored.appending = len(t.stored.queue) > 0
-	return t.stored.appending
+func failedOpening(err error) *opening {
+	failed := &opening{done: make(chan struct{}), err: err}
+	close(failed.done)
+	return failed
 }
 
-// nextAppendLocked takes requests off the queue. One that depends on the
-// topic's state waits until those before it have been applied.
-func (t *topic) nextAppendLocked() (requests []*request, entries []Entry) {
-	s := t.stored
-	for events := 0; len(s.queue) > 0; s.queue[0], s.queue = nil, s.queue[1:] {
-		r := s.queue[0]
-		entry := Entry{Events: r.events, Source: r.source, Idempotency: r.idempotency}
-		events += len(r.events)
-		if r.revise != nil || t.state != nil && t.state.keys()+events > t.hub.limits.Keys {
-			if len(requests) > 0 {
-				break
-			}
-			entry.Revise = func() ([]ackproto.Event, error) {
-				t.mu.Lock()
-				defer t.mu.Unlock()
-				return t.finalLocked(r)
-			}
+// attach opens the topic in the Store. It blocks.
+func (s *stored) attach(rule Rule) {
+	t := s.topic
+	ctx, cancel := context.WithTimeout(t.hub.ctx, storeTimeout)
+	defer cancel()
+	log, err := t.hub.store.Open(ctx, t.name, rule, follower{t})
+	t.lock()
+	defer t.unlock()
+	attempt := s.opening
+	if s.opening, attempt.err = nil, err; err != nil {
+		t.gate.refuseAll(err)
+	} else {
+		s.log = log
+		t.upkeep.wakeBy(t.hub.now())
+	}
+	close(attempt.done)
+}
+
+func (s *stored) close() {
+	if s.log == nil && s.opening == nil {
+		return
+	}
+	h, name, opening, closed := s.topic.hub, s.topic.name, s.opening, make(chan struct{})
+	h.topics.closing.Store(name, closed)
+	h.background.Go(func() {
+		if opening.wait(context.Background()) == nil {
+			h.storeCalls <- struct{}{}
+			s.log.Close()
+			<-h.storeCalls
 		}
-		requests, entries = append(requests, r), append(entries, entry)
+		h.topics.closing.CompareAndDelete(name, closed)
+		close(closed)
+	})
+}
+
+func (s *stored) delete(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return s.topic.hub.store.Delete(ctx, s.topic.name)
+}
+
+func (s *stored) append(entries []Entry) []Outcome {
+	ctx, cancel := context.WithTimeout(s.topic.hub.ctx, storeTimeout)
+	defer cancel()
+	return s.log.Append(ctx, entries)
+}
+
+// onHeld answers a held request if the Store knows it as a repeat, which needs no room.
+func (s *stored) onHeld(r *request) {
+	t := s.topic
+	if r.idempotency == (Idempotency{}) || s.log == nil {
+		return
 	}
-	return requests, entries
-}
-
-func (t *topic) storedLocked(r *request, outcome Outcome) {
-	t.stored.admitted.events -= len(r.events)
-	t.stored.admitted.bytes -= r.size
-	t.finishLocked(r, outcome)
-}
-
-// recallLocked answers a held request if the Store knows it as a repeat, which
-// needs no room.
-func (t *topic) recallLocked(r *request) {
 	t.hub.background.Go(func() {
 		ctx, cancel := context.WithTimeout(t.hub.ctx, storeTimeout)
 		defer cancel()
-		outcome, found := t.stored.log.Recall(ctx, r.idempotency)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if found && t.unholdLocked(r) {
-			t.finishLocked(r, outcome)
-			t.admitHeldLocked()
+		if outcome, found := s.log.Recall(ctx, r.idempotency); found {
+			t.lock()
+			defer t.unlock()
+			t.gate.answerHeld(r, t.writer.outcome(r, outcome))
 		}
 	})
+}
+
+func (s *stored) sync(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return s.log.Sync(ctx)
+}
+
+func (s *stored) oldest(ctx context.Context, from, _ uint64) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return s.log.Oldest(ctx, from)
+}
+
+// read takes its turn among the hub's other reads, so that a storm of them leaves
+// the Store time for publishers.
+func (s *stored) read(ctx context.Context, from, through uint64, maxBytes int) (*eventlog.Log, error) {
+	h := s.topic.hub
+	select {
+	case h.storeCalls <- struct{}{}:
+		defer func() { <-h.storeCalls }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	events, err := s.log.Read(ctx, from, maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	// The Store may be ahead of this node; readers never are.
+	if len(events) == 0 || events[0].Seq > through {
+		return new(eventlog.After(through)), nil
+	}
+	events = events[:min(uint64(len(events)), through+1-events[0].Seq)]
+	page, origin := eventlog.After(events[0].Seq-1), h.moment().origin
+	for i := range events {
+		page.Append(&events[i], len(events)-i-1, origin)
+	}
+	return &page, nil
+}
+
+func (s *stored) pageFor(reader *subscription, r *replay) *eventlog.Log {
+	return s.pages.serve(reader, r)
+}
+
+func (s *stored) claim(ctx context.Context, subject, name string, replaced func()) (Consumer, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return s.log.Claim(ctx, subject, name, replaced)
 }

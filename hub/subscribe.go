@@ -1,40 +1,86 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub/internal/view"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-// SubscribeOptions say where a subscription starts and how it confirms.
+// This file is how a session's subscriptions start, change and end.
+
+// SubscribeOptions say where a subscription starts, what it gets and how it confirms.
 type SubscribeOptions struct {
-	Since  *ackproto.Position // nil starts at the head
-	NoAcks bool
+	// Under Wait and Disconnect it starts after Since, or else with the Last few
+	// events. Latest ignores both.
+	Since *ackproto.Position
+	Last  int
 	// Consumer names a position that the Store keeps for Subject.
 	Consumer string
 	Subject  string
+	NoAcks   bool
+
+	// Under Latest it gets the keys in both View and Scope, in batches that are
+	// Every apart. With Locate each carries its position.
+	View   *View
+	Scope  Scope
+	Every  time.Duration
+	Locate bool
+
+	// Ended, where set, is called once when a subscription that has started
+	// ends. It must not block or call into the hub.
+	Ended func()
 }
+
+// maxEvery keeps a typing mistake from looking like a quiet topic.
+const maxEvery = time.Hour
+
+var errConsumerTopic = badRequest("a named consumer needs a durable topic that is not latest")
 
 // Subscribe starts a subscription, whose first message is "subscribed". It
 // blocks only on a Store.
-func (s *Session) Subscribe(ctx context.Context, topic string, options SubscribeOptions) error {
-	if err := s.checkSubscribe(topic, options); err != nil {
+func (s *Session) Subscribe(ctx context.Context, name string, options SubscribeOptions) error {
+	if err := s.checkSubscribe(name, &options); err != nil {
 		return err
 	}
-	sub := &subscription{session: s, noAcks: options.NoAcks, startedAt: s.hub.now()}
-	err := sub.start(ctx, topic, options)
-	if err != nil && sub.consumer != nil {
+	t, err := s.hub.topics.use(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer t.release()
+	policy := t.policy()
+	if err := policy.checkSubscribe(&options); err != nil { // the rules may have changed
+		return err
+	}
+	sub := &subscription{session: s, topic: t, cursor: ended{}, noAcks: options.NoAcks, startedAt: s.hub.now(), onEnd: options.Ended}
+	if options.Consumer == "" {
+		return policy.subscribe(ctx, sub, &options)
+	}
+	started := make(chan struct{}) // a takeover waits until there is a subscription to end
+	defer close(started)
+	sub.consumer, err = t.sequencer.claim(ctx, options.Subject, options.Consumer, func() {
+		<-started
+		t.lock()
+		defer t.unlock()
+		sub.end(ackproto.UnsubscribedReplaced)
+	})
+	if err != nil {
+		return err
+	}
+	options.Since = new(sub.consumer.Position())
+	if err = policy.subscribe(ctx, sub, &options); err != nil {
 		sub.consumer.Release()
 	}
 	return err
 }
 
-func (s *Session) checkSubscribe(topic string, options SubscribeOptions) error {
-	rule, err := s.hub.match(topic)
+func (s *Session) checkSubscribe(topic string, options *SubscribeOptions) error {
+	rule, err := s.hub.rules.Load().match(topic)
 	if err != nil {
 		return err
 	}
@@ -42,95 +88,69 @@ func (s *Session) checkSubscribe(topic string, options SubscribeOptions) error {
 	_, subscribed := s.placeLocked(topic)
 	count := len(s.subscriptions)
 	s.mu.Unlock()
-	refuse := func(message string) error { return ackproto.Errorf(ackproto.BadRequest, "%s", message) }
-	switch since := options.Since; {
+	switch err := rule.policy.checkSubscribe(options); {
 	case subscribed:
 		return ackproto.Errorf(ackproto.AlreadySubscribed, "this socket already subscribes to %q", topic)
 	case count >= s.hub.limits.Subscriptions:
 		return ackproto.Errorf(ackproto.OverLimit, "this socket has %d subscriptions, which is the limit (limits.subscriptions): open another", count)
-	case options.NoAcks && rule.Policy == ackproto.Wait:
-		return refuse(`a wait topic needs acks: leave out "ack":false`)
-	case since != nil && since.Seq > 0 && since.Epoch == "" && rule.Policy != ackproto.Latest:
-		return errNoEpoch
-	case options.Consumer == "":
-		return nil
+	case options.Last < 0 || options.Every < 0 || options.Every > maxEvery:
+		return badRequest(`"last" and "every" must not be below 0, and "every" not above an hour`)
+	case err != nil || options.Consumer == "":
+		return err
 	case options.NoAcks:
-		return refuse(`a named consumer needs acks: leave out "ack":false`)
-	case since != nil:
-		return refuse(`a named consumer resumes where the gateway has it: leave out "since"`)
-	case !rule.Durable || !rule.stored || rule.Policy == ackproto.Latest:
-		return refuse("a named consumer needs a durable topic that is not latest")
+		return badRequest(`a named consumer needs acks: leave out "ack":false`)
+	case options.Since != nil || options.Last > 0:
+		return badRequest(`a named consumer resumes where the gateway has it: leave out "since" and "last"`)
+	case !rule.Durable:
+		return errConsumerTopic
 	}
 	return ackproto.CheckConsumer(options.Consumer)
 }
 
-var errNoEpoch = ackproto.Errorf(ackproto.BadRequest, "a seq other than 0 needs its epoch")
-
-func (s *subscription) start(ctx context.Context, name string, options SubscribeOptions) error {
-	h, since := s.session.hub, options.Since
-	if options.Consumer != "" {
-		var starting sync.Mutex // a takeover waits until there is a subscription to end
-		starting.Lock()
-		defer starting.Unlock()
-		if err := s.claim(ctx, name, options, &starting); err != nil {
-			return err
+// SetView replaces a subscription's view. Once the difference has been sent, so
+// is "viewed" with the id, unless another change has come first.
+func (s *Session) SetView(topic string, v *View, id []byte) error {
+	return s.refilter(topic, &SubscribeOptions{View: cmp.Or(v, new(View))}, func(sub *subscription) {
+		sub.viewer.filter.View, sub.viewer.answer = v, wirefmt.AppendViewed(nil, topic, id)
+		if !sub.live() && sub.viewer.reader == nil { // a live reader is first sent the rest of the log
+			sub.viewer.takeOver(sub)
 		}
-		since = new(s.consumer.Position())
-	}
-	return h.withOldest(ctx, name, since, func(t *topic, oldest uint64) error {
-		s.topic, s.cursor, s.offered, s.live, s.syncing = t, t.log.head, t.log.head, true, true
-		s.window.limit = t.rule.Window
-		var gap *ackproto.Gap
-		start := t.log.head
-		if since != nil && !t.latest() {
-			start, gap = t.locateLocked(*since, oldest)
-			if s.cursor = start; gap != nil {
-				s.cursor = gap.Seq
-			}
-			s.offered, s.live = s.cursor, s.cursor == t.log.head
-		}
-		if err := s.session.add(s); err != nil {
-			return err
-		}
-		if t.latest() {
-			s.window.limit = min(t.rule.Window, firstLatestWindow)
-			s.beginSnapshotLocked()
-		}
-		t.joinLocked(s)
-		t.safeHead = 0
-		s.gap = gap
-		s.session.Reply(wirefmt.AppendSubscribed(nil, name, t.rule.Policy, ackproto.Position{Epoch: t.epoch, Seq: start}))
-		s.lineUpLocked()
-		return nil
 	})
 }
 
-// locateLocked returns where a reader that asks for since starts, and the gap
-// that it has to be told of.
-func (t *topic) locateLocked(since ackproto.Position, oldest uint64) (start uint64, gap *ackproto.Gap) {
-	before := oldest - 1
-	switch {
-	case since == ackproto.Position{}:
-		return before, nil
-	case since.Epoch != t.epoch || since.Seq > t.log.head:
-		return before, &ackproto.Gap{Reason: ackproto.GapReset, Epoch: t.epoch, Seq: before}
-	case since.Seq < before:
-		return since.Seq, t.expiredGap(since.Seq, before)
-	default:
-		return since.Seq, nil
+// SetScope replaces a subscription's scope. From then on it is sent no value outside it.
+func (s *Session) SetScope(topic string, scope Scope) error {
+	unchanged := false
+	s.with(topic, func(sub *subscription) {
+		unchanged = sub.viewer == nil && scope == nil || sub.viewer != nil && view.SameScope(sub.viewer.filter.Scope, scope)
+	})
+	if unchanged {
+		return nil
 	}
+	return s.refilter(topic, &SubscribeOptions{Scope: scope}, func(sub *subscription) {
+		if sub.viewer.filter.Scope = scope; sub.viewer.reader == nil {
+			sub.viewer.takeOver(sub)
+		}
+	})
 }
 
-func (t *topic) expiredGap(after, through uint64) *ackproto.Gap {
-	return &ackproto.Gap{Reason: ackproto.GapExpired, Missed: through - after, Epoch: t.epoch, Seq: through}
+// refilter lets edit change a subscription's viewer, if its policy allows such options.
+func (s *Session) refilter(topic string, options *SubscribeOptions, edit func(*subscription)) error {
+	err := ackproto.Errorf(ackproto.BadRequest, "this socket does not subscribe to %q", topic)
+	s.with(topic, func(sub *subscription) {
+		if err = sub.topic.rule.policy.checkSubscribe(options); err == nil {
+			sub.viewer = cmp.Or(sub.viewer, new(viewer))
+			edit(sub)
+			sub.viewer.change(sub)
+		}
+	})
+	return err
 }
 
 // Unsubscribe ends a subscription, whose last message is "unsubscribed" with
 // the reason. That message is sent even if there was no subscription.
 func (s *Session) Unsubscribe(topic, reason string) {
-	if sub := s.find(topic); sub != nil {
-		sub.end(reason)
-	} else {
+	if !s.with(topic, func(sub *subscription) { sub.end(reason) }) {
 		s.Reply(wirefmt.AppendUnsubscribed(nil, topic, reason))
 	}
 }
@@ -148,13 +168,23 @@ func (s *Session) placeLocked(topic string) (place int, found bool) {
 	})
 }
 
-func (s *Session) find(topic string) *subscription {
+// with calls use with the topic's mutex held, and reports whether the session subscribes to it.
+func (s *Session) with(topic string, use func(*subscription)) bool {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i, found := s.placeLocked(topic); found {
-		return s.subscriptions[i]
+	i, found := s.placeLocked(topic)
+	if !found {
+		s.mu.Unlock()
+		return false
 	}
-	return nil
+	sub := s.subscriptions[i]
+	s.mu.Unlock()
+	sub.topic.lock()
+	defer sub.topic.unlock()
+	if sub.ended() {
+		return false
+	}
+	use(sub)
+	return true
 }
 
 func (s *Session) add(sub *subscription) error {

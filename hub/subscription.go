@@ -2,365 +2,305 @@ package hub
 
 import (
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub/internal/eventlog"
+	"github.com/spillway-gateway/spillway/hub/internal/window"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-// A subscription is one reader's cursor into a topic. The topic's mutex guards
-// it. Every event that it is offered ends in exactly one outcome.
+// A subscription is one reader of one topic: a cursor, a window, and the counts
+// by which every event that it is offered ends in exactly one outcome.
 type subscription struct {
-	session  *Session
-	topic    *topic
-	audience *audience
-	place    int // in audience.subscriptions
+	session *Session
+	topic   *topic
+	cursor  cursor
 
-	// A live subscription follows the log near its head, and the events after
-	// cursor are its queue. Any other is catching up, from the log or, under
-	// Latest, through its backlog.
-	live    bool
-	cursor  uint64 // Seq of the last event taken from the log
-	offered uint64 // events up to this Seq have been counted as offered
-	backlog *backlog
-	window  window
+	position uint64 // Seq of the last event taken from the log
+	offered  uint64 // events up to this Seq have been counted as offered
+	window   window.Window
 
 	noAcks    bool
 	syncing   bool // "synced" is still to be sent
-	resetting bool // a reset is to be sent once the window is empty
-	linedUp   bool // it is in session.ready
-	ended     bool
+	scheduled bool // it is in session.ready
+	noticed   uint32
 
 	gap        *ackproto.Gap // to be sent before any event
-	noticed    uint32        // version of the last notice sent
-	queueBytes int64         // its share of session.queueBytes
-	startedAt  time.Duration
+	queueBytes int64         // its share of one of the session's sums
+	viewer     *viewer       // nil without a view
+	consumer   Consumer
 
-	consumer Consumer
-	replay   *storedReplay
+	audience  *audience
+	place     int // in audience.subscriptions
+	startedAt time.Duration
+	onEnd     func()
 }
 
-// roomLocked returns how many events the reader can be sent now.
-func (s *subscription) roomLocked() int {
+func (s *subscription) live() bool      { return s.cursor == live{} }
+func (s *subscription) ended() bool     { return s.cursor == ended{} }
+func (s *subscription) replaying() bool { _, ok := s.cursor.(*replay); return ok }
+
+// join adds a live subscription to its session and its topic, and answers it.
+func (s *subscription) join(start uint64) error {
+	t := s.topic
+	if t.forgotten {
+		return errRuleChanged
+	}
+	if err := s.session.add(s); err != nil {
+		return err
+	}
+	s.cursor, s.syncing, s.window.Limit = live{}, true, t.rule.policy.firstWindow(t.rule)
+	t.readers.place(s)
+	t.gate.forgetRoom()
+	s.session.Reply(wirefmt.AppendSubscribed(nil, t.name, t.rule.Policy, ackproto.Position{Epoch: t.epoch, Seq: start}))
+	s.schedule()
+	return nil
+}
+
+func (s *subscription) setCursor(next cursor) {
+	t := s.topic
+	s.cursor.close()
+	s.cursor = next
+	t.readers.place(s)
+	if s.live() {
+		t.gate.forgetRoom()
+	} else {
+		t.rule.policy.onMoved(s, 0) // it has no queue now
+	}
+}
+
+// reset gives up the reader's position, which cannot be continued.
+func (s *subscription) reset() {
+	s.topic.account.abandoned.Add(s.cursor.waiting(s))
+	s.setCursor(awaitReset{})
+	s.syncing, s.gap = true, nil
+	s.window.Hurry()
+	s.schedule()
+}
+
+// end ends the subscription, and tells the client the reason if there is one.
+func (s *subscription) end(reason string) {
+	t := s.topic
+	if s.ended() {
+		return
+	}
+	t.account.abandoned.Add(s.cursor.waiting(s))
+	t.account.unconfirmed.Add(uint64(s.window.Len()))
+	s.setCursor(ended{})
+	s.session.remove(s)
+	if s.consumer != nil {
+		s.consumer.Release()
+	}
+	if s.onEnd != nil {
+		s.onEnd()
+	}
+	if reason != "" {
+		s.session.Reply(wirefmt.AppendUnsubscribed(nil, t.name, reason))
+	}
+}
+
+// cut ends the subscription and has its socket closed.
+func (s *subscription) cut(cause ackproto.Cause) {
+	s.end("")
+	s.session.conn.Stop(cause, s.topic.name)
+}
+
+// The queue.
+
+// room returns how many events the reader can be sent now.
+func (s *subscription) room() int {
 	switch {
 	case s.session.blocked():
 		return 0
 	case s.noAcks:
 		return math.MaxInt32
 	default:
-		return s.window.room()
+		return s.window.Room()
 	}
 }
 
-// stalledAtLocked reports whether, and since when, events wait for the reader.
-func (s *subscription) stalledAtLocked() (since time.Duration, stalled bool) {
-	if s.window.room() == 0 && len(s.window.asks) > 0 {
-		return s.window.asks[0].at, true
+// stalledAt reports whether, and since when, events would wait for the reader itself.
+func (s *subscription) stalledAt() (since time.Duration, stalled bool) {
+	if ask := s.window.Unanswered(); ask != nil && s.window.Room() == 0 {
+		return ask.At, true
 	}
 	return time.Duration(s.session.blockedAt.Load()), s.session.blocked()
 }
 
-// ackedLocked returns the Seq up to which an ordered reader needs nothing more.
-func (s *subscription) ackedLocked() uint64 {
-	if len(s.window.spans) > 0 && !s.resetting {
-		return s.window.spans[0].first - 1
-	}
-	return s.cursor
-}
-
-// neededLocked returns the oldest Seq that the log must keep for this reader.
-func (s *subscription) neededLocked() uint64 {
-	switch t := s.topic; {
-	case t.rule.Policy == ackproto.Wait && (s.live || t.stored == nil):
-		return s.ackedLocked() + 1
-	case s.live:
-		return s.cursor + 1
+// acked returns the Seq up to which a reader of the log needs nothing more.
+func (s *subscription) acked() uint64 {
+	switch {
+	case s.cursor == awaitReset{}:
+		return s.topic.head()
+	case s.window.Len() > 0:
+		return s.window.First() - 1
 	default:
-		return t.log.head + 1
+		return s.position
 	}
 }
 
-// offerLocked counts the events up to seq as offered.
-func (s *subscription) offerLocked(seq uint64) {
+// queuedFrom returns the Seq at which the reader's queue starts, if it has one.
+func (s *subscription) queuedFrom() uint64 {
+	if s.live() {
+		return s.position + 1
+	}
+	return math.MaxUint64
+}
+
+// countQueue brings the subscription's share of sum, the size of its socket's
+// queues under one policy, up to date.
+func (s *subscription) countQueue(sum *atomic.Int64) {
+	t := s.topic
+	var bytes int64
+	if s.live() && s.position < t.head() && s.room() == 0 {
+		bytes = t.history.log.BytesAfter(s.position)
+	}
+	if bytes != s.queueBytes {
+		sum.Add(bytes - s.queueBytes)
+		s.queueBytes = bytes
+	}
+	if bytes > 0 {
+		t.gate.limitBytes(t.hub.limits.QueueBytes - sum.Load())
+	}
+}
+
+// queueFits reports whether a live reader's queue can take more events.
+func (s *subscription) queueFits(adding load, sum *atomic.Int64) bool {
+	t := s.topic
+	s.countQueue(sum)
+	otherQueues := sum.Load() - s.queueBytes
+	queued, bytesFit := t.gate.measure(s.position, load{t.rule.Queue, t.hub.limits.QueueBytes - otherQueues}, adding)
+	room := s.room()
+	if !bytesFit && room == 0 && s.window.Room() > 0 {
+		s.schedule() // only the socket is full, so no ack need come: look again when it has drained
+	}
+	return queued+adding.events-room <= t.rule.Queue && (bytesFit || queued == 0 && room > 0)
+}
+
+// Outcomes.
+
+// offer counts the events up to seq as offered.
+func (s *subscription) offer(seq uint64) {
 	if seq > s.offered {
-		s.topic.rule.offered.Add(seq - s.offered)
+		s.topic.account.offered.Add(seq - s.offered)
 		s.offered = seq
 	}
 }
 
-// weighLocked brings the subscription's share of the socket's queue bytes up to date.
-func (s *subscription) weighLocked() {
-	t := s.topic
-	var bytes int64
-	if s.live && !s.ended && !t.latest() && s.roomLocked() == 0 {
-		bytes = t.log.bytesAfter(s.cursor)
+// skip counts events that newer ones have replaced, and adds them to the next gap.
+func (s *subscription) skip(count uint64) {
+	if count == 0 {
+		return
 	}
-	if bytes != s.queueBytes {
-		s.session.queueBytes.Add(bytes - s.queueBytes)
-		s.queueBytes = bytes
+	s.topic.account.skipped.Add(count)
+	if s.gap == nil {
+		s.gap = &ackproto.Gap{Reason: ackproto.GapSkipped}
 	}
-	if bytes > 0 {
-		t.safeEnd = min(t.safeEnd, t.log.end+t.hub.limits.QueueBytes-s.session.queueBytes.Load())
+	s.gap.Missed += count
+}
+
+func (s *subscription) sent(first, last uint64, bytes int, now time.Duration) {
+	if s.noAcks {
+		s.topic.account.sent.Add(last - first + 1)
+	} else {
+		s.window.Add(first, last, bytes, now)
 	}
 }
 
-// noteNewsLocked accounts for what has been published, and lines the reader up
-// if it can take it.
-func (s *subscription) noteNewsLocked(now time.Duration) {
-	t := s.topic
-	if s.live || t.latest() {
-		s.offerLocked(t.log.head)
+// Sending.
+
+// sweep takes note of what has been published.
+func (s *subscription) sweep(now time.Duration) {
+	if _, walking := s.cursor.(walk); walking || s.live() {
+		s.offer(s.topic.head())
 	}
-	if t.latest() && s.live && s.tooSlowLocked(now) {
-		s.fallBehindLocked()
-	}
-	s.weighLocked()
-	if s.hasWorkLocked() {
-		s.lineUpLocked()
-	}
-	if t.blocker == s {
-		t.blocker = nil // so that the sweep looks again
+	s.topic.rule.policy.onMoved(s, now)
+	s.scheduleIfReady()
+}
+
+func (s *subscription) scheduleIfReady() {
+	if s.cursor.ready(s) || s.window.AskDue() || s.noticed != s.topic.notices.version {
+		s.schedule()
 	}
 }
 
-func (s *subscription) hasWorkLocked() bool {
-	t := s.topic
-	switch {
-	case len(t.notices) > 0 && t.notices[len(t.notices)-1].version > s.noticed, s.window.askDue():
-		return true
-	case s.resetting:
-		return s.window.length() == 0
-	case s.replay != nil && s.replay.fetching:
-		return false
-	default:
-		return s.window.room() > 0 && (!s.live || s.cursor < t.log.head)
-	}
-}
-
-func (s *subscription) lineUpLocked() {
-	if !s.linedUp {
-		s.linedUp = true
-		s.session.lineUp(s)
+// schedule has the session's sweeper call fill.
+func (s *subscription) schedule() {
+	if !s.scheduled && !s.ended() {
+		s.scheduled = true
+		s.session.scheduleSubscription(s)
 	}
 }
 
 // fill adds what the reader is due to its session's batch, and reports whether
-// more is ready.
+// more is ready. It takes the mutex.
 func (s *subscription) fill(b *batch, now time.Duration) (more bool) {
 	t := s.topic
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s.linedUp = false
-	if s.ended {
+	t.lock()
+	defer t.unlock()
+	if s.scheduled = false; s.ended() {
 		return false
 	}
-	s.sendNoticesLocked(b)
-	sentBefore := s.window.sent
-	s.sendEventsLocked(b, now)
-	s.askLocked(b, now, int(s.window.sent-sentBefore))
-	s.weighLocked()
-	if t.blocker == s {
-		t.admitHeldLocked()
+	if s.noticed != t.notices.version {
+		s.noticed = t.notices.send(b, s.noticed)
 	}
-	if !s.ended && s.hasWorkLocked() {
-		s.lineUpLocked()
+	unacked := s.window.Len()
+	if s.gap != nil && s.gap.Reason != ackproto.GapSkipped {
+		s.sendGap(b)
 	}
-	return s.linedUp
+	s.cursor.send(s, b, now)
+	t.rule.policy.onMoved(s, now)
+	s.ask(b, now, s.window.Len()-unacked)
+	s.scheduleIfReady()
+	return s.scheduled
 }
 
-func (s *subscription) sendNoticesLocked(b *batch) {
-	for _, notice := range s.topic.notices {
-		if notice.version > s.noticed {
-			b.add(append(b.text, notice.text...))
-			s.noticed = notice.version
-		}
-	}
-}
-
-func (s *subscription) sendEventsLocked(b *batch, now time.Duration) {
-	t := s.topic
-	if s.backlog != nil && s.backlog.deletesSent() < t.state.forgotten {
-		s.resetLocked()
-	}
-	if s.resetting {
-		// An ack names its event by Seq, which may come again after a reset.
-		if s.window.length() > 0 {
-			return
-		}
-		s.restartLocked()
-	}
-	s.sendGapLocked(b)
-	if s.live {
-		s.sendSyncedLocked(b, now)
-	}
-	switch {
-	case s.backlog != nil:
-		s.sendBacklogLocked(b, now)
-	case t.latest():
-		s.sendLogLocked(b, &t.log, now)
-		if s.cursor < t.log.head && s.window.room() == 0 {
-			s.fallBehindLocked()
-		}
-	default:
-		s.sendOrderedLocked(b, now)
+func (s *subscription) sendGap(b *batch) {
+	if s.gap != nil {
+		b.add(wirefmt.AppendGap(b.text, s.topic.name, *s.gap))
+		s.gap = nil
 	}
 }
 
-func (s *subscription) sendGapLocked(b *batch) {
-	if s.gap == nil {
-		return
-	}
-	b.add(wirefmt.AppendGap(b.text, s.topic.name, *s.gap))
-	s.gap = nil
-}
-
-func (s *subscription) sendSyncedLocked(b *batch, now time.Duration) {
-	if s.syncing {
+func (s *subscription) sendSynced(b *batch, now time.Duration) {
+	if t := s.topic; s.syncing {
 		s.syncing = false
-		b.add(wirefmt.AppendSynced(b.text, s.topic.name))
-		s.topic.hub.observer.CaughtUp(s.topic.rule.Match, now-s.startedAt)
+		b.add(wirefmt.AppendSynced(b.text, t.name))
+		t.hub.observer.CaughtUp(t.account.match, now-s.startedAt)
 	}
 }
 
-// sendOrderedLocked serves replay and live events alike.
-func (s *subscription) sendOrderedLocked(b *batch, now time.Duration) {
-	t := s.topic
-	log := &t.log
-	if s.cursor+1 < log.first() {
-		if t.stored == nil {
-			s.skipToLocked(log.first() - 1)
-		} else if log = s.storedPageLocked(); log == nil {
-			return
-		}
-		s.sendGapLocked(b)
-	}
-	s.sendLogLocked(b, log, now)
-	if !s.live && s.cursor == t.log.head {
-		s.live, s.replay, t.safeHead = true, nil, 0
-		s.audience.needed = min(s.audience.needed, s.neededLocked())
-		s.sendSyncedLocked(b, now)
-	}
-}
-
-// skipToLocked moves the cursor over events that are no longer retained.
-func (s *subscription) skipToLocked(seq uint64) {
-	s.gap = s.topic.expiredGap(s.cursor, seq)
-	s.topic.rule.abandoned.Add(min(s.offered, seq) - s.cursor)
-	s.cursor, s.offered = seq, max(s.offered, seq)
-}
-
-// sendLogLocked sends the events after the cursor that the window and the batch
-// have room for.
-func (s *subscription) sendLogLocked(b *batch, log *eventLog, now time.Duration) {
+// sendLog sends the events after the position that the window and the batch have room for.
+func (s *subscription) sendLog(b *batch, log *eventlog.Log, now time.Duration) {
 	message := b.beginEvents()
-	first := s.cursor + 1
-	for room := s.roomLocked(); message.count < room && s.cursor < log.head; {
-		run, count := log.run(s.cursor+1, room-message.count, b.room())
+	first := s.position + 1
+	for room := s.room(); message.count < room && s.position < log.Head(); {
+		run, count := log.Run(s.position+1, room-message.count, b.room())
 		if count == 0 {
-			if run, count = log.at(s.cursor+1), 1; !message.fits(run) {
+			if run, count = log.At(s.position+1), 1; !message.fits(run) {
 				break
 			}
 		}
 		message.addRun(run, count)
-		s.cursor += uint64(count)
+		s.position += uint64(count)
 	}
 	if message.count > 0 {
-		s.offerLocked(s.cursor)
-		s.sentLocked(span{first, s.cursor}, now)
-		s.window.unaskedBytes += message.end(s.topic.name)
+		s.offer(s.position)
+		s.sent(first, s.position, b.size-message.firstSize, now)
+		message.end(s.topic, true)
 	}
-}
-
-func (s *subscription) sentLocked(events span, now time.Duration) {
-	if s.noAcks {
-		s.topic.rule.sent.Add(events.length())
-	} else {
-		s.window.add(events, now)
-	}
-}
-
-// resetLocked gives up the reader's position, which cannot be continued.
-func (s *subscription) resetLocked() {
-	if s.resetting {
-		return
-	}
-	s.topic.rule.abandoned.Add(s.waitingLocked())
-	s.resetting, s.live, s.backlog, s.replay, s.gap = true, false, nil, nil, nil
-	s.cursor, s.offered = 0, math.MaxUint64 // nothing is offered meanwhile
-	s.askSoonLocked()
-}
-
-func (s *subscription) restartLocked() {
-	t := s.topic
-	s.resetting, s.syncing, s.offered = false, true, 0
-	s.gap = &ackproto.Gap{Reason: ackproto.GapReset, Epoch: t.epoch}
-	if t.latest() {
-		s.gap.Seq = t.log.head
-		s.beginSnapshotLocked()
-	}
-}
-
-// waitingLocked settles the accounts, and returns how many offered events have
-// neither been sent nor had another outcome.
-func (s *subscription) waitingLocked() uint64 {
-	switch {
-	case s.resetting:
-		return 0
-	case s.backlog != nil:
-		s.settleBacklogLocked()
-		return s.backlog.waiting
-	case s.live:
-		s.offerLocked(s.topic.log.head)
-	}
-	return s.offered - s.cursor
 }
 
 // unfinished reports whether a draining socket should stay open for this reader.
+// It takes the mutex.
 func (s *subscription) unfinished() bool {
-	s.topic.mu.Lock()
-	defer s.topic.mu.Unlock()
-	if s.ended {
-		return false
-	}
-	if s.consumer != nil && s.window.length() > 0 {
-		s.askSoonLocked()
+	s.topic.lock()
+	defer s.topic.unlock()
+	if s.consumer != nil && s.window.Len() > 0 && !s.ended() {
+		s.askSoon()
 		return true
 	}
-	return !s.live || s.cursor < s.topic.log.head
-}
-
-// end ends the subscription, and tells the client the reason if there is one.
-func (s *subscription) end(reason string) {
-	t := s.topic
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s.ended {
-		return
-	}
-	s.endLocked()
-	if reason != "" {
-		s.session.Reply(wirefmt.AppendUnsubscribed(nil, t.name, reason))
-	}
-	if t.blocker == s || t.blocker == nil {
-		t.admitHeldLocked()
-	}
-}
-
-// cutLocked ends the subscription and has its socket closed.
-func (s *subscription) cutLocked(cause ackproto.Cause) {
-	s.endLocked()
-	s.session.conn.Stop(cause, s.topic.name)
-}
-
-func (s *subscription) endLocked() {
-	t := s.topic
-	t.rule.abandoned.Add(s.waitingLocked())
-	t.rule.unconfirmed.Add(uint64(s.window.length()))
-	s.ended, s.backlog, s.replay = true, nil, nil
-	s.weighLocked()
-	t.leaveLocked(s)
-	s.session.remove(s)
-	if s.consumer != nil {
-		s.consumer.Release()
-	}
+	return !s.ended() && (s.syncing || s.replaying() || s.cursor.waiting(s) > 0)
 }

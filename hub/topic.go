@@ -2,130 +2,217 @@ package hub
 
 import (
 	"crypto/rand"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/wirefmt"
+	"github.com/spillway-gateway/spillway/hub/internal/eventlog"
+	"github.com/spillway-gateway/spillway/hub/internal/keyed"
 )
 
-// A topic is a log, the readers that follow it and the publishers that wait
-// for them.
+// A topic joins the parts that one name has. Its mutex guards them all.
 type topic struct {
-	hub    *Hub
-	name   string
-	rule   *countedRule
-	stored *storedTopic // nil for a topic in memory
+	hub       *Hub
+	name      string
+	account   *account
+	sequencer sequencer
 
-	mu sync.Mutex // guards all below, and the topic's subscriptions
+	// applying is held while a large request is added in slices, so that a read
+	// of the state sees all of it or none.
+	applying sync.Mutex
 
+	mu      sync.Mutex
+	rule    *rule
 	epoch   string
-	log     eventLog
-	state   *keyedState // under Latest, and wherever a feed writes
-	notices []notice
-	sources int // feeds, which keep the topic alive
+	gate    gate
+	writer  writer
+	history history
+	state   *state // under Latest, and wherever a feed writes
+	notices notices
+	readers readers
+	upkeep  upkeep
+	charge  charge
+	rate    rate
 
-	audiences   []*audience
-	subscribers int
-
-	admission
-	receipts receipts
-
-	charged   int64 // this topic's share of Hub.retained
+	users     int32 // calls under way, and sources
+	sources   int32
 	usedAt    time.Duration
 	forgotten bool
-	upkeep
 }
 
-// A notice is the latest word from one source of health reports.
-type notice struct {
-	kind, feed string
-	version    uint32 // ascending within the topic
-	text       []byte
-}
+const (
+	// topicLifetime is how long an empty, unused topic keeps its numbering.
+	topicLifetime = 24 * time.Hour
+	// storedLifetime is how long an unused topic of a Store stays open.
+	storedLifetime = 10 * time.Minute
+)
 
-func newTopic(h *Hub, name string, rule *countedRule) *topic {
-	t := &topic{
-		hub:    h,
-		name:   name,
-		rule:   rule,
-		epoch:  strings.ToLower(rand.Text()[:12]),
-		usedAt: h.now(),
-		upkeep: upkeep{wakeAt: never, readersDue: never},
+func newTopic(h *Hub, name string, rule *rule, account *account) *topic {
+	t := &topic{hub: h, name: name, rule: rule, account: account, epoch: newEpoch()}
+	t.gate.topic, t.writer.topic, t.history.topic, t.readers.topic = t, t, t, t
+	t.upkeep = upkeep{topic: t, wakeAt: never, readersDue: never}
+	if t.sequencer = (&inMemory{topic: t}); h.stores(rule) {
+		t.sequencer = &stored{topic: t}
 	}
-	if rule.Policy == ackproto.Latest {
-		t.state = newKeyedState(rule.Queue, h.limits.Deletes)
-	}
-	if rule.stored {
-		t.stored = new(storedTopic)
-	}
+	t.state = rule.policy.newState(t)
+	t.touch(h.now())
 	return t
 }
 
-func (t *topic) latest() bool { return t.rule.Policy == ackproto.Latest }
+func newEpoch() string { return strings.ToLower(rand.Text()[:12]) }
 
-// appendLocked adds one numbered event. announceLocked must follow.
-func (t *topic) appendLocked(event *ackproto.Event, source string) {
-	encoded := t.log.append(event)
-	if t.state != nil && (event.Key != "" || t.latest()) {
-		t.state.put(event, encoded, source)
+func (t *topic) lock() { t.mu.Lock() }
+
+// unlock is the one place where held requests go on. Whatever has changed under
+// the mutex may have made room for them, so no caller needs to say so.
+func (t *topic) unlock() {
+	t.gate.admitHeld()
+	t.mu.Unlock()
+}
+
+// policy takes the mutex. No reload changes what it returns.
+func (t *topic) policy() policy {
+	t.lock()
+	defer t.unlock()
+	return t.rule.policy
+}
+
+func (t *topic) head() uint64 { return t.history.log.Head() }
+
+func (t *topic) touch(now time.Duration) {
+	t.usedAt, t.charge.usedAt = now, t.hub.budget.written.Load()
+}
+
+// release ends a use of the topic. It takes the mutex.
+func (t *topic) release() {
+	t.lock()
+	defer t.unlock()
+	t.users--
+	t.touch(t.hub.now())
+}
+
+// add puts one numbered event in the log and the state. following is how many
+// more come with it. announce must follow.
+func (t *topic) add(event *ackproto.Event, source string, following int, at moment) {
+	encoded := t.history.log.Append(event, following, at.origin)
+	if t.state != nil {
+		t.state.put(event, encoded, source, at.when(event.TS))
 	}
 }
 
-// announceLocked sets readers and upkeep going on the events just appended.
-func (t *topic) announceLocked(count int, now time.Duration) {
-	t.rule.published.Add(uint64(count))
-	t.markAudiencesLocked()
-	t.trimLocked()
-	t.wakeByLocked(now + t.shortestExpiry())
+// announce sets readers and upkeep going on the events just added.
+func (t *topic) announce(count int, now time.Duration) {
+	t.account.published.Add(uint64(count))
+	t.rate.add(count, now)
+	t.readers.scheduleLogReaders()
+	t.history.trim()
+	t.upkeep.wakeForEvents(now)
 }
 
-func (t *topic) notifyLocked(n ackproto.Notice) {
-	next := notice{kind: n.Kind, feed: n.Feed, version: 1, text: wirefmt.AppendNotice(nil, t.name, n)}
-	if len(t.notices) > 0 {
-		next.version += t.notices[len(t.notices)-1].version
-	}
-	t.notices = append(slices.DeleteFunc(t.notices, func(old notice) bool {
-		return old.kind == n.Kind && old.feed == n.Feed
-	}), next)
-	t.markAudiencesLocked()
-}
+// sliceEvents is how many events are added under one hold of the mutex. A
+// sweeper that waits for it delays the readers of other topics too.
+const sliceEvents = 8192
 
-// idleLocked reports whether forgetting the topic would lose only its numbering.
-func (t *topic) idleLocked() bool {
-	if t.subscribers > 0 || t.sources > 0 || len(t.held) > 0 {
-		return false
-	}
-	if t.stored != nil {
-		return !t.stored.appending && t.nextExpiryLocked() == never
-	}
-	return len(t.log.chunks) == 0 && t.receipts.empty() && (t.state == nil || t.state.current() == 0)
-}
-
-// forgetIf removes the topic from the hub if doomedLocked agrees.
-func (t *topic) forgetIf(doomedLocked func() bool) {
-	if t.stored != nil {
-		t.stored.attaching.Lock()
-		defer t.stored.attaching.Unlock()
-	}
-	t.mu.Lock()
-	doomed := !t.forgotten && doomedLocked()
-	if doomed {
-		t.forgotten = true
-		t.chargeLocked()
-		if t.timer != nil {
-			t.timer.Stop()
+// inSlices calls add, with the mutex held, for each slice of the events. It blocks.
+func (t *topic) inSlices(events []ackproto.Event, add func([]ackproto.Event)) {
+	t.applying.Lock()
+	defer t.applying.Unlock()
+	for slice := range slices.Chunk(events, sliceEvents) {
+		t.lock()
+		add(slice)
+		if t.unlock(); len(events) > sliceEvents {
+			runtime.Gosched()
 		}
 	}
-	t.mu.Unlock()
-	if !doomed {
+}
+
+// restart moves the topic to another head, with the given keyed state, and
+// gives each reader the gap that it needs.
+func (t *topic) restart(head ackproto.Position, keys *keyed.State) {
+	onlyHole := head.Epoch == t.epoch && head.Seq >= t.head()
+	for s := range t.readers.all() {
+		if onlyHole {
+			t.rule.policy.onHole(s)
+		} else {
+			s.reset()
+		}
+	}
+	t.epoch, t.history.log = head.Epoch, eventlog.After(head.Seq)
+	if t.state != nil {
+		t.state.replace(keys)
+	}
+	t.readers.restart()
+	t.gate.forgetRoom()
+	t.announce(0, t.hub.now())
+	t.upkeep.wakeBy(t.hub.now())
+}
+
+func (t *topic) notify(notice ackproto.Notice) {
+	t.notices.post(t.name, notice)
+	t.readers.scheduleAll()
+}
+
+// takes reports whether the topic can go on under another rule, which may be nil.
+func (t *topic) takes(next *rule) bool {
+	return next != nil && next.Policy == t.rule.Policy && next.Durable == t.rule.Durable && t.hub.stores(next) == t.sequencer.keepsLog()
+}
+
+// follow puts the topic under another rule, or ends it.
+func (t *topic) follow(next *rule) {
+	if !t.takes(next) {
+		for s := range t.readers.all() {
+			s.end(ackproto.UnsubscribedForbidden)
+		}
+		t.gate.refuseAll(errRuleChanged)
+		t.forget()
 		return
 	}
-	if t.stored != nil && t.stored.log != nil {
-		t.stored.log.Close()
+	old := t.rule
+	if t.rule = next; next.Rule == old.Rule {
+		return
 	}
-	t.hub.topics.Delete(t.name)
-	t.hub.topicCount.Add(-1)
+	if t.state != nil {
+		t.state.follow(old)
+	}
+	for s := range t.readers.all() {
+		s.window.Limit = next.policy.firstWindow(next)
+		s.schedule()
+	}
+	t.gate.forgetRoom()
+	t.upkeep.watchReaders(t.hub.now())
+}
+
+var errRuleChanged = ackproto.Errorf(ackproto.Unavailable, "the topic's rule has just changed: try again")
+
+// evictable reports whether forgetting the topic would lose only its history.
+func (t *topic) evictable() bool {
+	return t.users == 0 && t.readers.count == 0 && t.gate.empty() && !t.writer.running && !t.sequencer.inUse()
+}
+
+// idle reports whether it would lose only its numbering.
+func (t *topic) idle() bool {
+	return t.evictable() && (t.sequencer.keepsLog() || t.history.log.Size() == 0)
+}
+
+func (t *topic) lifetime() time.Duration {
+	switch {
+	case t.rule.local:
+		return tailAge
+	case t.sequencer.keepsLog():
+		return storedLifetime
+	default:
+		return topicLifetime
+	}
+}
+
+// forget takes the topic out of the hub.
+func (t *topic) forget() {
+	t.forgotten = true
+	t.upkeep.stop()
+	t.charge.update(t)
+	t.sequencer.close()
+	t.hub.topics.remove(t)
 }

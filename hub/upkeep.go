@@ -1,167 +1,104 @@
 package hub
 
-import (
-	"math"
-	"time"
-
-	"github.com/spillway-gateway/spillway/ackproto"
-	"github.com/spillway-gateway/spillway/internal/wirefmt"
-)
-
-const never = time.Duration(math.MaxInt64)
-
-const (
-	// topicLifetime is how long an empty, unused topic keeps its numbering.
-	topicLifetime = 24 * time.Hour
-	// storedLifetime is how long an unused topic of a Store stays open.
-	storedLifetime = 10 * time.Minute
-)
+import "time"
 
 // upkeep is a topic's one timer. It serves every deadline of the topic and its
 // readers, so neither a socket nor an event needs its own.
 type upkeep struct {
+	topic      *topic
 	timer      *time.Timer
 	wakeAt     time.Duration
 	readersDue time.Duration // the earliest deadline of any reader
-	expiring   bool          // deletes for the ttl are on their way to a Store
+	busyAt     time.Duration // when the topic was last seen with something to lose
 }
 
-// wakeByLocked makes sure that tick runs no later than at.
-func (t *topic) wakeByLocked(at time.Duration) {
-	if at >= t.wakeAt || t.forgotten {
+// wakeBy makes sure that tick runs no later than at.
+func (u *upkeep) wakeBy(at time.Duration) {
+	if at >= u.wakeAt || u.topic.forgotten {
 		return
 	}
-	t.wakeAt = at
-	if t.timer == nil {
-		t.timer = time.AfterFunc(at-t.hub.now(), t.tick)
+	if u.wakeAt = at; u.timer == nil {
+		u.timer = time.AfterFunc(at-u.topic.hub.now(), u.tick)
 	} else {
-		t.timer.Reset(at - t.hub.now())
+		u.timer.Reset(at - u.topic.hub.now())
 	}
 }
 
-func (t *topic) watchReadersLocked(due time.Duration) {
-	if due < t.readersDue {
-		t.readersDue = due
-		t.wakeByLocked(due)
+func (u *upkeep) watchReaders(due time.Duration) {
+	if due < u.readersDue {
+		u.readersDue = due
+		u.wakeBy(due)
 	}
 }
 
-func (t *topic) lifetime() time.Duration {
-	if t.stored != nil {
-		return storedLifetime
-	}
-	return topicLifetime
-}
+// promisedCheck is how often the budget learns of what Wait readers have acked.
+const promisedCheck = time.Second
 
-// shortestExpiry returns how soon after a publish tick may have work.
-func (t *topic) shortestExpiry() time.Duration {
-	_, age := t.retention()
+// wakeForEvents covers whatever may expire of the events just added.
+func (u *upkeep) wakeForEvents(now time.Duration) {
+	t := u.topic
+	_, soonest := t.rule.policy.retention(t)
 	if t.rule.TTL > 0 {
-		age = min(age, t.rule.TTL)
+		soonest = min(soonest, t.rule.TTL)
 	}
-	return min(age, t.rule.IdempotencyWindow)
+	if t.charge.promised > 0 {
+		soonest = min(soonest, promisedCheck)
+	}
+	u.wakeBy(now + min(soonest, t.rule.IdempotencyWindow, topicLifetime))
 }
 
-func (t *topic) tick() {
-	t.mu.Lock()
-	stale := t.tickLocked()
-	t.mu.Unlock()
-	if stale {
-		t.forgetIf(t.staleLocked)
+func (u *upkeep) stop() {
+	if u.timer != nil {
+		u.timer.Stop()
 	}
 }
 
-func (t *topic) tickLocked() (stale bool) {
+// tick takes the mutex.
+func (u *upkeep) tick() {
+	t := u.topic
+	t.lock()
+	defer t.unlock()
 	if t.forgotten {
-		return false
+		return
 	}
 	now := t.hub.now()
-	t.wakeAt = never
-	if !t.idleLocked() {
-		t.usedAt = now
+	if u.wakeAt = never; !t.idle() {
+		u.busyAt = now
 	}
-	t.checkReadersLocked(now)
-	t.wakeByLocked(t.readersDue)
-	t.wakeByLocked(t.timeOutHeldLocked(now))
-	t.wakeByLocked(t.expireKeysLocked(now))
-	t.wakeByLocked(t.forgetDeletesLocked(now))
-	t.wakeByLocked(t.receipts.expire(now))
-	t.wakeByLocked(t.ageOutLocked(now))
-	t.wakeByLocked(max(t.usedAt+t.lifetime(), now+time.Second))
-	return t.staleLocked()
+	u.wakeBy(u.checkReaders(now))
+	u.wakeBy(t.gate.timeOut(now))
+	if t.state != nil {
+		u.wakeBy(t.state.expire(now))
+		u.wakeBy(t.state.tidy(now))
+	}
+	u.wakeBy(t.sequencer.expire(now))
+	u.wakeBy(t.history.ageOut(now))
+	if t.charge.promised > 0 {
+		u.wakeBy(now + promisedCheck)
+	}
+	if end := max(t.usedAt, u.busyAt) + t.lifetime(); now < end {
+		u.wakeBy(max(end, now+time.Second))
+	} else {
+		t.forget()
+	}
 }
 
-func (t *topic) staleLocked() bool { return t.idleLocked() && t.hub.now() >= t.usedAt+t.lifetime() }
-
-// checkReadersLocked asks for overdue acks and enforces the ack timeout.
-func (t *topic) checkReadersLocked(now time.Duration) {
-	if now < t.readersDue {
-		return
-	}
-	due := never
-	for s := range t.subscriptionsLocked() {
-		due = min(due, s.checkLocked(now))
-	}
-	// Deadlines that lie close together share one look at the readers.
-	t.readersDue = max(due, now+min(t.rule.AckTimeout/10, 250*time.Millisecond))
-}
-
-// nextExpiryLocked returns how long it is until the ttl ends a key.
-func (t *topic) nextExpiryLocked() time.Duration {
-	if t.rule.TTL == 0 || t.state == nil || t.state.pushed.first == noSlot {
-		return never
-	}
-	return t.timeToLive(&t.state.slots[t.state.pushed.first])
-}
-
-func (t *topic) timeToLive(s *slot) time.Duration {
-	return t.rule.TTL - time.Since(time.UnixMilli(wirefmt.EncodedTS(s.text)))
-}
-
-// expireKeysLocked publishes a delete for each key whose ttl has ended, and
-// returns when it next has work.
-func (t *topic) expireKeysLocked(now time.Duration) (next time.Duration) {
-	if t.nextExpiryLocked() <= 0 && !t.expiring && !t.hub.stopping.Load() {
-		r := &request{revise: t.expiredLocked, done: func(Outcome) { t.expiring = false }}
-		if t.stored == nil {
-			t.commitLocked(r)
-		} else {
-			t.expiring = true
-			t.keepLocked(r)
-			t.storeLocked(r)
+// checkReaders asks for overdue acks and enforces the ack timeout. It returns
+// when it next has work.
+func (u *upkeep) checkReaders(now time.Duration) (next time.Duration) {
+	t := u.topic
+	if t.charge.promised > 0 && t.hub.budget.tight() {
+		for s := range t.readers.ofLog() {
+			s.askSoon() // what has been processed should not take the room of what has not
 		}
 	}
-	if wait := t.nextExpiryLocked(); wait != never {
-		return now + max(wait, min(t.rule.TTL/10, 250*time.Millisecond))
+	if now >= u.readersDue {
+		next = never
+		for s := range t.readers.all() {
+			next = min(next, s.checkDeadlines(now))
+		}
+		// Deadlines that lie close together share one look at the readers.
+		u.readersDue = max(next, now+min(t.rule.AckTimeout/10, 250*time.Millisecond))
 	}
-	return never
-}
-
-func (t *topic) expiredLocked(deletes []ackproto.Event) []ackproto.Event {
-	slots := t.state.slots
-	for i := t.state.pushed.first; i != noSlot && t.timeToLive(&slots[i]) <= 0; i = slots[i].next {
-		deletes = append(deletes, ackproto.Event{Key: slots[i].key, Delete: true})
-	}
-	return deletes
-}
-
-// forgetDeletesLocked drops the deletes that every reader has been sent, and
-// returns when it next has work. Feeds need them all, to see what was pushed.
-func (t *topic) forgetDeletesLocked(now time.Duration) (next time.Duration) {
-	if t.state == nil || t.state.deletes.length == 0 && !t.state.sparse() || t.sources > 0 {
-		return never
-	}
-	sent, walking := t.log.head, false
-	for s := range t.subscriptionsLocked() {
-		sent, walking = min(sent, s.deletesSentLocked()), walking || s.backlog != nil
-	}
-	t.state.forgetDeletes(sent)
-	if t.state.sparse() && !walking {
-		t.state.compact()
-	}
-	t.chargeLocked()
-	if t.state.deletes.length == 0 && !t.state.sparse() {
-		return never
-	}
-	return now + tailAge
+	return u.readersDue
 }

@@ -53,7 +53,9 @@ func benchmarkPoll(b *testing.B, scenario string, records int) {
 		if h != nil {
 			h.Close()
 		}
-		h = hub.New(hub.Options{Rules: []hub.Rule{latest}, Limits: hub.Limits{RetainedBytes: 2 << 30}})
+		var err error
+		h, err = hub.New(hub.Options{Rules: []hub.Rule{latest}, Limits: hub.Limits{RetainedBytes: 2 << 30}})
+		check(b, err)
 		w = newWriter(Feed{Name: "bikes", Topic: topic}, h)
 		w.topic, err = h.Source(topic, "bikes")
 		check(b, err)

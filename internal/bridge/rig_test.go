@@ -77,7 +77,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T, rule hub.Rule, u *upstream) *rig {
-	r := &rig{upstream: u, t: t, hub: hub.New(hub.Options{Rules: []hub.Rule{rule}})}
+	h, err := hub.New(hub.Options{Rules: []hub.Rule{rule}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &rig{upstream: u, t: t, hub: h}
 	t.Cleanup(r.hub.Close)
 	return r
 }

@@ -26,7 +26,7 @@ func (a *API) publish(c echo.Context) error {
 	if err != nil {
 		return hangUp(c.Response(), err)
 	}
-	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Caller: caller.subject(), IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
+	receipt, err := a.publishBody(c, hub.Request{Topic: topic, Parsed: true, Caller: caller.subject(), IdempotencyKey: c.Request().Header.Get("Idempotency-Key")})
 	// The reply's time starts now, however long the body took or the publish was held.
 	// This fails only on a closed connection.
 	_ = http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(a.bodies.timeout))
@@ -85,7 +85,9 @@ func (a *API) read(c echo.Context) error {
 		return err
 	}
 	ctx, position := c.Request().Context(), ackproto.Position{Epoch: c.QueryParam("epoch"), Seq: since}
-	return a.pages.send(c.Response(), c.Request(), func() (hub.Page, error) { return a.Hub.Read(ctx, topic, &position, int(limit)) })
+	return a.pages.send(c.Response(), c.Request(), func() (hub.Page, error) {
+		return a.Hub.Read(ctx, topic, hub.ReadOptions{Since: &position, Limit: int(limit)})
+	})
 }
 
 // describe tells a reader what it needs to show a topic.

@@ -19,7 +19,7 @@ func (w *witness) restart(rules ...hub.Rule) *witness {
 	w.t.Helper()
 	w.store.Close()
 	if rules == nil {
-		rules = *w.store.rules.Load()
+		rules = w.store.rules.Load().All()
 	}
 	return open(w.t, openStore(w.t, w.store.config, rules...), w.topic)
 }

@@ -271,7 +271,10 @@ func repeatOf(receipt ackproto.Receipt) ackproto.Receipt {
 
 func newHub(t *testing.T, s *Store, rules ...hub.Rule) *hub.Hub {
 	t.Helper()
-	h := hub.New(hub.Options{Rules: rules, Store: s})
+	h, err := hub.New(hub.Options{Rules: rules, Store: s})
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(h.Close)
 	return h
 }

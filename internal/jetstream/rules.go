@@ -15,16 +15,20 @@ import (
 func (s *Store) Holds(rule hub.Rule) bool { return s.shared || rule.Durable }
 
 func (s *Store) ruleOf(topic string) (rule hub.Rule, held bool) {
-	return s.ruleIn(*s.rules.Load(), topic)
+	return s.ruleIn(s.rules.Load(), topic)
 }
 
-func (s *Store) ruleIn(rules []hub.Rule, topic string) (rule hub.Rule, held bool) {
-	rule, found := hub.FindRule(rules, topic)
+func (s *Store) ruleIn(rules *hub.Rules, topic string) (rule hub.Rule, held bool) {
+	rule, found := rules.Find(topic)
 	return rule, found && s.Holds(rule)
 }
 
 // CheckReload implements storage.Store.
-func (s *Store) CheckReload(rules []hub.Rule) error {
+func (s *Store) CheckReload(list []hub.Rule) error {
+	rules, err := hub.NewRules(list)
+	if err != nil {
+		return err
+	}
 	if err := s.usable(); err != nil {
 		return err
 	}
@@ -34,8 +38,12 @@ func (s *Store) CheckReload(rules []hub.Rule) error {
 }
 
 // Reload implements storage.Store.
-func (s *Store) Reload(rules []hub.Rule) error {
-	s.rules.Store(&rules)
+func (s *Store) Reload(list []hub.Rule) error {
+	rules, err := hub.NewRules(list)
+	if err != nil {
+		return err
+	}
+	s.rules.Store(rules)
 	s.catalog.keepOnly(nil)
 	for _, l := range s.allOpen() {
 		if rule, held := s.ruleOf(l.topic); held {
@@ -47,7 +55,7 @@ func (s *Store) Reload(rules []hub.Rule) error {
 
 // checkOrphans refuses rules under which stored events could not be read, except
 // for the topics that are to be discarded.
-func (s *Store) checkOrphans(ctx context.Context, rules []hub.Rule, discard []string) error {
+func (s *Store) checkOrphans(ctx context.Context, rules *hub.Rules, discard []string) error {
 	topics, err := s.storedTopics(ctx)
 	if err != nil {
 		return err

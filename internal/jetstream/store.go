@@ -30,7 +30,7 @@ type Config = storage.Config
 type Store struct {
 	*client
 	config     Config
-	rules      atomic.Pointer[[]hub.Rule]
+	rules      atomic.Pointer[hub.Rules]
 	logger     *slog.Logger
 	namespace  string
 	shared     bool
@@ -69,8 +69,12 @@ const startTimeout = 30 * time.Second
 
 // Open starts or joins the store for a gateway with the given rules. Close must follow.
 func Open(config Config, rules []hub.Rule, logger *slog.Logger) (*Store, error) {
+	checked, err := hub.NewRules(rules)
+	if err != nil {
+		return nil, err
+	}
 	s := newStore(config, logger)
-	s.rules.Store(&rules)
+	s.rules.Store(checked)
 	if err := s.start(rules); err != nil {
 		s.Close()
 		if isDamage(err) {
@@ -149,7 +153,7 @@ func (s *Store) start(rules []hub.Rule) error {
 	}); err != nil {
 		return err
 	}
-	if err := s.checkOrphans(s.ctx, rules, s.config.Discard); err != nil {
+	if err := s.checkOrphans(s.ctx, s.rules.Load(), s.config.Discard); err != nil {
 		return err
 	}
 	s.spawn(s.watch)

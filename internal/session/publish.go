@@ -3,7 +3,6 @@ package session
 import (
 	"bytes"
 	"cmp"
-	"context"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
@@ -36,14 +35,14 @@ func (s *Session) publish(m *ackproto.ClientMessage, err error, seen uint64) {
 // submit returns the refusal of a publish that is refused at once.
 func (s *Session) submit(m *ackproto.ClientMessage, line *pipeline) (err error) {
 	grant := s.grant.Load()
-	request := hub.Request{Topic: m.Topic, Events: m.Events, IdempotencyKey: m.IdempotencyKey}
+	request := hub.Request{Topic: m.Topic, Events: m.Events, Parsed: true, IdempotencyKey: m.IdempotencyKey}
 	if _, err = authorize(grant, (*auth.Grant).Publish, "publish", m.Topic); err != nil {
 		return err
 	}
 	if grant != nil {
 		request.Caller = grant.Subject()
 	}
-	outcome, answered := s.Hub.Publish(context.Background(), request, func() func(hub.Outcome) { return s.expectAnswer(m, line) })
+	outcome, answered := s.Hub.Publish(request, func() func(hub.Outcome) { return s.expectAnswer(m, line) })
 	if answered && outcome.Err == nil {
 		s.confirm(m.ID, outcome.Receipt)
 	}

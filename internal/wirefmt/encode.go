@@ -27,6 +27,15 @@ func AppendEventsStart(dst []byte, topic string) []byte {
 	return append(appendStart(dst, ackproto.OpEvents, topic), `,"events":[`...)
 }
 
+// AppendLocatedStart appends what replaces the first byte of an encoded event,
+// so that it carries its place. That may be empty.
+func AppendLocatedStart(dst []byte, place ackproto.Place) []byte {
+	if len(place) == 0 {
+		return append(dst, '{')
+	}
+	return append(place.Append(append(dst, `{"at":`...)), ',')
+}
+
 // AppendSubscribed appends the answer to a subscribe.
 func AppendSubscribed(dst []byte, topic string, policy ackproto.Policy, start ackproto.Position) []byte {
 	dst = appendText(appendStart(dst, ackproto.OpSubscribed, topic), "policy", string(policy))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -22,6 +23,39 @@ func ParseEvents(body []byte) ([]ackproto.Event, error) {
 		return nil, ackproto.Errorf(ackproto.BadRequest, "line %d: %v", syntax.Line, syntax.Err)
 	}
 	return events, err
+}
+
+// CheckEvents returns a program's events as ParseEvents would give them, or an
+// *ackproto.Error. It does not change them.
+func CheckEvents(events []ackproto.Event) ([]ackproto.Event, error) {
+	if len(events) > ackproto.MaxEvents {
+		return nil, ackproto.Errorf(ackproto.TooBig, "a request may hold %d events: split it", ackproto.MaxEvents)
+	}
+	checked := make([]ackproto.Event, len(events))
+	for i, event := range events {
+		var refusal *ackproto.Error
+		if checked[i], refusal = checkEvent(event); refusal != nil {
+			refusal.Message = fmt.Sprintf("event %d: %s", i+1, refusal.Message)
+			return nil, refusal
+		}
+	}
+	return checked, nil
+}
+
+func checkEvent(event ackproto.Event) (ackproto.Event, *ackproto.Error) {
+	raw := rawEvent{isObject: true, data: bytes.Trim(event.Data, whiteSpace)}
+	if event.Delete {
+		raw.delete = jsontext.Value("true")
+	} else if raw.data != nil && (!utf8.Valid(raw.data) || !raw.data.IsValid(lenient...)) {
+		return event, &ackproto.Error{Code: ackproto.BadRequest, Message: `"data" must be one JSON value, in UTF-8`}
+	}
+	if event.Key != "" {
+		var err error
+		if raw.key, err = jsontext.AppendQuote(nil, event.Key); err != nil {
+			return event, &ackproto.Error{Code: ackproto.BadRequest, Message: `"key" must be UTF-8`}
+		}
+	}
+	return raw.event()
 }
 
 func parseBody(body []byte) ([]ackproto.Event, error) {

@@ -53,3 +53,36 @@ func (b *box) contains(p point) bool {
 		return b.west <= p.lon || p.lon <= b.east
 	}
 }
+
+// An Extent is the smallest box around some points. Its zero value holds none.
+type Extent struct {
+	any   bool
+	plain box
+	// The longitudes nearest to 0 on each side, in case the box is narrower across the antimeridian.
+	across box
+}
+
+// Add widens the extent to hold a point.
+func (e *Extent) Add(lon, lat float64) {
+	if !e.any {
+		*e = Extent{true, box{lon, lat, lon, lat}, box{west: 180, east: -180}}
+	}
+	e.plain = box{min(e.plain.west, lon), min(e.plain.south, lat), max(e.plain.east, lon), max(e.plain.north, lat)}
+	if lon >= 0 {
+		e.across.west = min(e.across.west, lon)
+	} else {
+		e.across.east = max(e.across.east, lon)
+	}
+}
+
+// BBox returns west, south, east and north, or nil without a point.
+func (e *Extent) BBox() []float64 {
+	if !e.any {
+		return nil
+	}
+	b := e.plain
+	if e.across.east+360-e.across.west < (b.east-b.west)/2 {
+		b.west, b.east = e.across.west, e.across.east
+	}
+	return []float64{b.west, b.south, b.east, b.north}
+}

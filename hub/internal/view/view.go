@@ -16,6 +16,7 @@ import (
 
 // A View is a checked ackproto.View.
 type View struct {
+	text   string
 	box    *box
 	where  []condition
 	keys   map[string]bool // nil for any key
@@ -34,7 +35,7 @@ func Parse(text []byte) (*View, error) {
 	if compact.Kind() != '{' || !compact.IsValid() || compact.Compact() != nil {
 		return nil, ackproto.Errorf(ackproto.BadRequest, `a view is a JSON object that repeats no name, such as {"keys":["bus-7"]}`)
 	}
-	v := new(View)
+	v := &View{text: string(compact)}
 	for name, value := range record.Value(compact).Items() {
 		if err := v.read(string(name), value); errors.Is(err, errTooManyValues) {
 			return nil, ackproto.Errorf(ackproto.TooBig, "%v", err)
@@ -88,9 +89,11 @@ func (v *View) readKeys(list record.Value) error {
 }
 
 // Everything reports whether v, which may be nil, leaves nothing out.
-func (v *View) Everything() bool { return v == nil || v.keys == nil && v.sample == 0 && !v.readsData() }
+func (v *View) Everything() bool { return v == nil || v.box == nil && v.onlyBox() }
 
-func (v *View) readsData() bool { return v.box != nil || v.placed != nil || len(v.where) > 0 }
+func (v *View) onlyBox() bool {
+	return v.keys == nil && v.sample == 0 && v.placed == nil && len(v.where) == 0
+}
 
 func (v *View) holdsKey(key string) bool {
 	return key != "" && (v.keys == nil || v.keys[key]) && (v.sample == 0 || lotOf(key) <= v.sample)

@@ -1,4 +1,4 @@
-package hub
+package keyed
 
 // A slotList links slots in the order in which they were written.
 type slotList struct {
@@ -6,11 +6,11 @@ type slotList struct {
 	length      int
 }
 
-var emptyList = slotList{first: noSlot, last: noSlot}
+var emptyList = slotList{first: NoSlot, last: NoSlot}
 
-func (l *slotList) push(slots []slot, i int32) {
-	slots[i].prev, slots[i].next = l.last, noSlot
-	if l.last == noSlot {
+func (l *slotList) push(slots []Slot, i int32) {
+	slots[i].prev, slots[i].next = l.last, NoSlot
+	if l.last == NoSlot {
 		l.first = i
 	} else {
 		slots[l.last].next = i
@@ -19,14 +19,14 @@ func (l *slotList) push(slots []slot, i int32) {
 	l.length++
 }
 
-func (l *slotList) remove(slots []slot, i int32) {
+func (l *slotList) remove(slots []Slot, i int32) {
 	prev, next := slots[i].prev, slots[i].next
-	if prev == noSlot {
+	if prev == NoSlot {
 		l.first = next
 	} else {
 		slots[prev].next = next
 	}
-	if next == noSlot {
+	if next == NoSlot {
 		l.last = prev
 	} else {
 		slots[next].prev = prev

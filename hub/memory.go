@@ -1,0 +1,125 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub/internal/eventlog"
+)
+
+// inMemory is the sequencer of a topic that has only its own log.
+type inMemory struct {
+	topic    *topic
+	receipts *receipts // nil without any
+}
+
+func (*inMemory) keepsLog() bool             { return false }
+func (*inMemory) open() *opening             { return nil }
+func (*inMemory) close()                     {}
+func (*inMemory) onHeld(*request)            {}
+func (*inMemory) sync(context.Context) error { return nil }
+
+func (m *inMemory) inUse() bool {
+	return m.receipts != nil || m.topic.state != nil && m.topic.state.keys.Current() > 0
+}
+
+// commit numbers events and adds them to the topic.
+func (m *inMemory) commit(events []ackproto.Event, source string, id Idempotency, at moment) ackproto.Receipt {
+	t := m.topic
+	if len(events) == 0 {
+		return ackproto.Receipt{}
+	}
+	receipt := ackproto.Receipt{Epoch: t.epoch, First: t.head() + 1, Last: t.head() + uint64(len(events))}
+	for i, event := range events {
+		event.Seq, event.TS = t.head()+1, at.ts
+		t.add(&event, source, len(events)-i-1, at)
+	}
+	m.remember(id, receipt, at.now)
+	t.announce(len(events), at.now)
+	return receipt
+}
+
+func (m *inMemory) append(entries []Entry) []Outcome {
+	t, entry := m.topic, entries[0]
+	var outcome Outcome
+	if entry.Revise != nil {
+		entry.Events, outcome.Err = entry.Revise()
+	}
+	if outcome.Err != nil {
+		return []Outcome{outcome}
+	}
+	receipt, left := &outcome.Receipt, len(entry.Events)
+	t.inSlices(entry.Events, func(slice []ackproto.Event) {
+		at := t.hub.moment()
+		part := m.commit(slice, entry.Source, Idempotency{}, at)
+		receipt.Epoch, receipt.First, receipt.Last = part.Epoch, cmp.Or(receipt.First, part.First), part.Last
+		if left -= len(slice); left == 0 {
+			m.remember(entry.Idempotency, *receipt, at.now)
+		}
+	})
+	return []Outcome{outcome}
+}
+
+func (m *inMemory) delete(context.Context) error {
+	t := m.topic
+	t.applying.Lock()
+	defer t.applying.Unlock()
+	t.lock()
+	defer t.unlock()
+	m.receipts = nil
+	t.restart(ackproto.Position{Epoch: newEpoch()}, nil)
+	return nil
+}
+
+func (m *inMemory) remember(id Idempotency, receipt ackproto.Receipt, now time.Duration) {
+	if id == (Idempotency{}) {
+		return
+	}
+	if m.receipts == nil {
+		m.receipts = new(receipts)
+	}
+	m.receipts.add(id, receipt, now)
+}
+
+func (m *inMemory) recall(id Idempotency, events int) (outcome Outcome, found bool) {
+	if id == (Idempotency{}) || m.expire(m.topic.hub.now()) == never {
+		return Outcome{}, false
+	}
+	if outcome, found = m.receipts.find(id); found && outcome.Err == nil {
+		outcome.Receipt.Epoch = m.topic.epoch
+		outcome.Receipt = withStale(outcome.Receipt, events)
+	}
+	return outcome, found
+}
+
+func (m *inMemory) expire(now time.Duration) (next time.Duration) {
+	if m.receipts != nil {
+		window := m.topic.rule.IdempotencyWindow
+		if oldest, any := m.receipts.forgetUntil(now - window); any {
+			return max(oldest+min(window, topicLifetime), now+time.Second)
+		}
+		m.receipts = nil
+	}
+	return never
+}
+
+func (m *inMemory) size() int64 {
+	if m.receipts == nil {
+		return 0
+	}
+	return m.receipts.size()
+}
+
+func (*inMemory) oldest(_ context.Context, _, inMemory uint64) (uint64, error) { return inMemory, nil }
+
+func (*inMemory) read(_ context.Context, _, through uint64, _ int) (*eventlog.Log, error) {
+	return new(eventlog.After(through)), nil
+}
+
+func (m *inMemory) pageFor(*subscription, *replay) *eventlog.Log { return &m.topic.history.log }
+
+func (*inMemory) claim(context.Context, string, string, func()) (Consumer, error) {
+	return nil, errConsumerTopic
+}

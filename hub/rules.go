@@ -1,0 +1,175 @@
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/record"
+)
+
+// A Rule gives the policy and bounds of the topics that match it. A zero field
+// takes the default named beside it.
+type Rule struct {
+	Match  string // * stands for any run of characters
+	Policy ackproto.Policy
+
+	Window int // events sent and not yet acked: 4,096
+	Queue  int // events waiting for the window: 65,536; under Latest 8, for events without a key
+
+	AckTimeout  time.Duration // 30 s
+	WaitTimeout time.Duration // 10 s
+	TTL         time.Duration // deletes a pushed key that is not refreshed: never
+
+	Retain      int           // 262,144 events; no limit when Durable
+	RetainBytes int64         // 64 MiB; no limit when Durable
+	RetainAge   time.Duration // 1 h; no limit when Durable
+
+	IdempotencyWindow time.Duration // 10 min; 24 h when Durable
+	Durable           bool
+
+	Position PositionPaths // where a record is: searched for
+	Version  string        // the dotted path to a record's version: none
+
+	Public       bool // anyone may read
+	Sender       bool // each event carries its publisher's subject
+	Presence     bool // TOPIC~presence says who is subscribed
+	Uncompressed bool
+}
+
+// PositionPaths are the dotted paths to a record's coordinates.
+type PositionPaths struct {
+	Lat     string `json:"lat"`
+	Lon     string `json:"lon"`
+	Heading string `json:"heading,omitempty"`
+}
+
+// Unlimited is the value of a retention setting that sets no limit.
+const Unlimited = math.MaxInt64
+
+// WithDefaults returns r with every default filled in.
+func (r Rule) WithDefaults() Rule {
+	if policy, known := policies[r.Policy]; known {
+		r.Queue = cmp.Or(r.Queue, policy.defaultQueue())
+	}
+	if r.Durable {
+		r.Retain = cmp.Or(r.Retain, math.MaxInt)
+		r.RetainBytes = cmp.Or(r.RetainBytes, Unlimited)
+		r.RetainAge = cmp.Or(r.RetainAge, Unlimited)
+		r.IdempotencyWindow = cmp.Or(r.IdempotencyWindow, 24*time.Hour)
+	}
+	r.Window = cmp.Or(r.Window, 4096)
+	r.AckTimeout = cmp.Or(r.AckTimeout, 30*time.Second)
+	r.WaitTimeout = cmp.Or(r.WaitTimeout, 10*time.Second)
+	r.Retain = cmp.Or(r.Retain, 1<<18)
+	r.RetainBytes = cmp.Or(r.RetainBytes, 64<<20)
+	r.RetainAge = cmp.Or(r.RetainAge, time.Hour)
+	r.IdempotencyWindow = cmp.Or(r.IdempotencyWindow, 10*time.Minute)
+	return r
+}
+
+// Check returns what is wrong with r, in the words of the config file.
+func (r Rule) Check() error {
+	_, err := r.compile()
+	return err
+}
+
+// A rule is a checked Rule with its defaults. It never changes.
+type rule struct {
+	Rule
+	policy   policy
+	locator  record.Locator
+	version  record.Path
+	presence *rule // of TOPIC~presence, where the rule has Presence
+	local    bool  // it belongs in no Store
+}
+
+func (r Rule) compile() (_ *rule, err error) {
+	c := &rule{Rule: r.WithDefaults(), policy: policies[r.Policy]}
+	switch {
+	case ackproto.CheckConsumer(strings.ReplaceAll(r.Match, "*", "x")) != nil:
+		return nil, errors.New("match must be a topic name of letters, digits and ._-: in which * matches any run of characters")
+	case c.policy == nil:
+		return nil, errors.New("policy must be wait, latest or disconnect")
+	case min(r.Window, r.Queue, r.Retain) < 0 || r.RetainBytes < 0 || min(r.AckTimeout, r.WaitTimeout, r.TTL, r.RetainAge, r.IdempotencyWindow) < 0:
+		return nil, errors.New("no bound may be below 0")
+	}
+	if c.locator, err = record.NewLocator(r.Position.Lat, r.Position.Lon, r.Position.Heading); err != nil {
+		return nil, fmt.Errorf("position: %w", err)
+	}
+	if c.version, err = record.ParsePath(r.Version); err != nil {
+		return nil, fmt.Errorf("version: %w", err)
+	}
+	if r.Presence {
+		who := Rule{Match: r.Match + ackproto.PresenceSuffix, Policy: ackproto.Latest, AckTimeout: r.AckTimeout, Uncompressed: r.Uncompressed}
+		c.presence = &rule{Rule: who.WithDefaults(), policy: latest{}, local: true}
+	}
+	return c, c.policy.checkRule(r)
+}
+
+// Rules is a checked list of rules, in which the first match wins. It never changes.
+type Rules struct{ list []*rule }
+
+// NewRules checks a list of rules. With none, every topic is Disconnect.
+func NewRules(list []Rule) (*Rules, error) {
+	if len(list) == 0 {
+		list = []Rule{{Match: "*", Policy: ackproto.Disconnect}}
+	}
+	rules := new(Rules)
+	for _, r := range list {
+		compiled, err := r.compile()
+		if err != nil {
+			return nil, fmt.Errorf("the rule for %q: %w", r.Match, err)
+		}
+		rules.list = append(rules.list, compiled)
+	}
+	return rules, nil
+}
+
+// All returns the rules in order, with their defaults filled in.
+func (rs *Rules) All() (all []Rule) {
+	for _, r := range rs.list {
+		all = append(all, r.Rule)
+	}
+	return all
+}
+
+// Find returns the rule that governs a topic, with its defaults filled in.
+func (rs *Rules) Find(topic string) (Rule, bool) {
+	if r := rs.find(topic); r != nil {
+		return r.Rule, true
+	}
+	return Rule{}, false
+}
+
+func (rs *Rules) find(topic string) *rule {
+	topic, isPresence := strings.CutSuffix(topic, ackproto.PresenceSuffix)
+	for _, r := range rs.list {
+		if !ackproto.Match(r.Match, topic) {
+			continue
+		}
+		if isPresence {
+			return r.presence
+		}
+		return r
+	}
+	return nil
+}
+
+// match is find for a name that a client has sent.
+func (rs *Rules) match(topic string) (*rule, error) {
+	if err := ackproto.CheckTopic(topic); err != nil {
+		return nil, err
+	}
+	if r := rs.find(topic); r != nil {
+		return r, nil
+	}
+	if room, isPresence := strings.CutSuffix(topic, ackproto.PresenceSuffix); isPresence {
+		return nil, ackproto.Errorf(ackproto.UnknownTopic, "the topic %q has no presence: add presence: true to its rule", room)
+	}
+	return nil, ackproto.Errorf(ackproto.UnknownTopic, "no rule matches the topic %q: check its name, or add a rule under topics", topic)
+}
