@@ -40,7 +40,7 @@ func (live) ready(s *subscription) bool {
 func (live) send(s *subscription, b *batch, now time.Duration) {
 	s.sendSynced(b, now)
 	s.sendLog(b, &s.topic.history.log, now)
-	if s.viewer != nil {
+	if s.viewer != nil && s.position == s.topic.head() {
 		s.viewer.takeOver(s)
 	}
 }

@@ -70,13 +70,12 @@ func (g *gate) submit(r *request, later func(kept *request)) (outcome Outcome, a
 		return g.addDuplicate(r, later)
 	}
 	admitted := g.empty() && g.admits(r)
-	if admitted && t.writer.immediate(r) {
-		return t.writer.commit(r, at), true
-	}
 	if !admitted {
 		if err := g.checkHold(r); err != nil {
 			return Outcome{Err: err}, true
 		}
+	} else if outcome, answered := t.writer.commit(r, at); answered {
+		return outcome, true
 	}
 	kept := new(*r)
 	later(kept)
@@ -286,12 +285,11 @@ func (g *gate) admitHeld() {
 		if err == nil && !g.admits(r) {
 			return
 		}
-		switch g.unhold(r); {
-		case err != nil:
+		if g.unhold(r); err != nil {
 			g.finish(r, Outcome{Err: err})
-		case t.writer.immediate(r):
-			g.finish(r, t.writer.commit(r, t.hub.moment()))
-		default:
+		} else if outcome, answered := t.writer.commit(r, t.hub.moment()); answered {
+			g.finish(r, outcome)
+		} else {
 			t.writer.add(r)
 		}
 	}

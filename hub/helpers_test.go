@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -32,11 +33,14 @@ type fixture struct {
 
 func withHub(t *testing.T, rule hub.Rule, limits hub.Limits, test func(*fixture)) {
 	t.Helper()
+	rule.Match = cmp.Or(rule.Match, "*")
+	withOptions(t, hub.Options{Rules: []hub.Rule{rule}, Limits: limits}, test)
+}
+
+func withOptions(t *testing.T, options hub.Options, test func(*fixture)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		if rule.Match == "" {
-			rule.Match = "*"
-		}
-		h, err := hub.New(hub.Options{Rules: []hub.Rule{rule}, Limits: limits})
+		h, err := hub.New(options)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -54,15 +58,16 @@ func withHub(t *testing.T, rule hub.Rule, limits hub.Limits, test func(*fixture)
 
 func (f *fixture) wantBalancedCounts() {
 	f.t.Helper()
-	counts := f.Counts()[0]
-	var sum uint64
-	for _, n := range counts.Outcomes {
-		if sum += n; n > counts.Offered {
-			f.t.Errorf("an outcome exceeds what was offered: %+v", counts)
+	for _, counts := range f.Counts() {
+		var sum uint64
+		for _, n := range counts.Outcomes {
+			if sum += n; n > counts.Offered {
+				f.t.Errorf("an outcome exceeds what was offered: %+v", counts)
+			}
 		}
-	}
-	if sum != counts.Offered {
-		f.t.Errorf("offered %d, but the outcomes add up to %d: %v", counts.Offered, sum, counts.Outcomes)
+		if sum != counts.Offered {
+			f.t.Errorf("offered %d, but the outcomes add up to %d: %v", counts.Offered, sum, counts.Outcomes)
+		}
 	}
 }
 
@@ -81,8 +86,11 @@ func events(specs ...string) []ackproto.Event {
 	return list
 }
 
+// spec is the reverse of events. It writes a key that has left the view as "~a".
 func spec(event ackproto.Event) string {
 	switch {
+	case event.Left:
+		return "~" + event.Key
 	case event.Delete:
 		return "-" + event.Key
 	case event.Key != "":
@@ -142,6 +150,47 @@ func (f *fixture) wantCode(err error, code ackproto.Code) {
 	f.t.Helper()
 	if err == nil || ackproto.AsError(err).Code != code {
 		f.t.Fatalf("got %v, want %s", err, code)
+	}
+}
+
+// try sends a request, and returns its error once it is answered.
+func (f *fixture) try(name string, specs ...string) error {
+	return (<-f.start(hub.Request{Topic: name, Events: events(specs...)})).Err
+}
+
+// page reads a topic, and describes the events.
+func (f *fixture) page(name string, options hub.ReadOptions) string {
+	f.t.Helper()
+	var words []string
+	for _, event := range f.read(name, options) {
+		words = append(words, spec(event))
+	}
+	return strings.Join(words, " ")
+}
+
+func (f *fixture) read(name string, options hub.ReadOptions) []ackproto.Event {
+	f.t.Helper()
+	options.Limit = cmp.Or(options.Limit, 1<<30)
+	page, err := f.Read(f.t.Context(), name, options)
+	f.check(err)
+	all := make([]ackproto.Event, len(page.Events))
+	for i, encoded := range page.Events {
+		f.check(json.Unmarshal(encoded, &all[i]))
+	}
+	return all
+}
+
+func (f *fixture) check(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) wantEqual(got, want any) {
+	f.t.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		f.t.Fatalf("got %.300q, want %.300q", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

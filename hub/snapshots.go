@@ -57,7 +57,11 @@ func (snapshots) restart(s *subscription) uint64 {
 }
 
 func (snapshots) catchUp(s *subscription) {
-	if s.live() {
+	switch {
+	case !s.live():
+	case s.viewer != nil: // it was about to get a view
+		s.reset()
+	default:
 		s.setCursor(walk{s.topic.state.keys.WalkAfter(s.position)})
 	}
 }

@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"fmt"
 	"runtime"
 	"testing"
 	"time"
@@ -26,5 +27,37 @@ func TestDeletedKeysGiveTheirMemoryBack(t *testing.T) {
 		}
 		f.publish("new=2")
 		f.joinHealthy().want("subscribed@200002 kept=1 new=2 synced")
+	})
+}
+
+func TestALowerVersionIsDroppedAndCounted(t *testing.T) {
+	withHub(t, hub.Rule{Policy: ackproto.Latest, Version: "v", TTL: time.Minute}, hub.Limits{}, func(f *fixture) {
+		publish := func(stale int, specs ...string) {
+			f.t.Helper()
+			receipt := f.publish(specs...)
+			f.wantEqual([]any{receipt.Stale, receipt.Epoch != ""}, []any{stale, true})
+		}
+		publish(1, `a={"v":2}`, `a={"v":1}`, `b={"v":9}`)
+		publish(1, `b={"v":8}`)
+		f.wantEqual(f.page(topic, hub.ReadOptions{}), `a={"v":2} b={"v":9}`)
+		publish(0, `a={"v":2,"same":1}`, `-b`, `b={"v":1}`)
+
+		pass(59 * time.Second)
+		publish(1, `a={"v":0}`) // and does not refresh the ttl
+		pass(2 * time.Second)
+		publish(0, `a={"v":0}`)
+
+		pass(2 * 365 * 24 * time.Hour)
+		publish(0, `c={"v":"2099-01-01T00:00:00Z"}`)
+		publish(0, fmt.Sprintf(`c={"v":%q}`, time.Now().Format(time.RFC3339)))
+		f.wantEqual(f.Counts()[0].Stale, 3)
+	})
+}
+
+func TestManyKeysExpireTogether(t *testing.T) {
+	withHub(t, hub.Rule{Policy: ackproto.Latest, TTL: time.Minute}, hub.Limits{}, func(f *fixture) {
+		f.publish(numbered("k%d=1", 30_000)...)
+		pass(time.Minute + time.Millisecond)
+		f.wantRetained(topic, 0)
 	})
 }

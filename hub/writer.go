@@ -18,17 +18,17 @@ type writer struct {
 
 func (w *writer) full() bool { return w.admitted.bytes >= maxWritingBytes }
 
-// immediate reports whether commit can take r, and otherwise add must.
-func (w *writer) immediate(r *request) bool {
-	return !w.running && len(r.events) <= sliceEvents && !w.topic.sequencer.keepsLog()
-}
-
-func (w *writer) commit(r *request, at moment) Outcome {
+// commit answers a request at once if it can. Otherwise add must follow.
+func (w *writer) commit(r *request, at moment) (outcome Outcome, answered bool) {
+	memory, ok := w.topic.sequencer.(*inMemory)
+	if !ok || w.running || len(r.events) > sliceEvents {
+		return Outcome{}, false
+	}
 	events, err := w.revise(r)
 	if err != nil {
-		return Outcome{Err: err}
+		return Outcome{Err: err}, true
 	}
-	return w.outcome(r, Outcome{Receipt: w.topic.sequencer.(*inMemory).commit(events, r.source, r.idempotency, at)})
+	return w.outcome(r, Outcome{Receipt: memory.commit(events, r.source, r.idempotency, at)}), true
 }
 
 func (w *writer) revise(r *request) ([]ackproto.Event, error) {

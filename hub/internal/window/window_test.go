@@ -1,0 +1,51 @@
+package window_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/spillway-gateway/spillway/hub/internal/window"
+)
+
+func TestAnAckFreesAllThatWasSentBefore(t *testing.T) {
+	w := window.Window{Limit: 10}
+	w.Add(7, 9, 0, 0)
+	w.Add(2, 2, 0, 0)
+	w.Add(3, 4, 0, 0)
+	for _, c := range []struct{ seq, freed, first uint64 }{{5, 0, 7}, {8, 2, 9}, {7, 0, 9}, {3, 3, 4}} {
+		if freed := w.Ack(c.seq, 0); freed != c.freed || w.First() != c.first {
+			t.Fatalf("%+v: %d were freed, and %d is first", c, freed, w.First())
+		}
+	}
+	if w.Room() != 9 {
+		t.Errorf("there is room for %d", w.Room())
+	}
+}
+
+func TestARequestIsDueAtHalfTheWindowOrItsBytes(t *testing.T) {
+	w := window.Window{Limit: 10}
+	if w.Add(1, 4, 100, 0); w.AskDue() {
+		t.Fatal("due after four events")
+	}
+	if w.Add(5, 5, 100, 0); !w.AskDue() || w.Ask(0, 0) != 5 || w.AskDue() || w.Hurry() {
+		t.Fatal("not due, just once, after five")
+	}
+	if w.Add(6, 6, 5<<20, 0); !w.AskDue() {
+		t.Fatal("not due after 5 MiB")
+	}
+}
+
+func TestAnAckAnswersTheNewestRequestThatNamesItsSeq(t *testing.T) {
+	w := window.Window{Limit: 10}
+	for i, seq := range []uint64{43, 50, 43} {
+		w.Add(seq, seq, 0, 0)
+		w.Ask(time.Duration(i), 0)
+	}
+	var answered []time.Duration
+	w.Ack(43, 0)
+	w.DropAnswered(func(askedAt time.Duration) { answered = append(answered, askedAt) })
+	if w.Len() != 0 || w.Unanswered() != nil || !slices.Equal(answered, []time.Duration{0, 1, 2}) {
+		t.Errorf("%d events are left, and %v were answered", w.Len(), answered)
+	}
+}
