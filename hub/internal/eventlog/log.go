@@ -11,7 +11,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-// A new chunk is half the size of the log, within these bounds, so that a quiet
+// A new chunk is a quarter of the size of the log, within these bounds, so that a quiet
 // topic stays small and a busy one is sent in long runs.
 const (
 	minChunk = 256
@@ -88,7 +88,7 @@ func (l *Log) chunkFor(size, following int, origin int64) *chunk {
 			return last
 		}
 	}
-	capacity := min(max(minChunk, l.size/2, int64(size)*int64(following+1)), MaxChunk)
+	capacity := min(max(minChunk, l.size/4, int64(size)*int64(following+1)), MaxChunk)
 	events := max(1, int(capacity)/size)
 	c := chunk{first: l.head + 1, offset: l.end, origin: origin, text: slices.Grow([]byte(nil), events*size), ends: make([]uint32, 0, events)}
 	l.size += c.size()
