@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -143,12 +144,19 @@ func serveFeed(t *testing.T, url string) string {
 		log.CloseWithError(run(ctx, args, &stdio{err: log}))
 	}()
 	lines := bufio.NewScanner(logs)
+	ended := make(chan error, 1)
 	t.Cleanup(func() {
 		stop()
-		if _, err := io.Copy(io.Discard, logs); err != nil {
+		if err := <-ended; err != nil {
 			t.Error(err)
 		}
 	})
+	defer func() {
+		go func() {
+			_, err := io.Copy(io.Discard, logs)
+			ended <- err
+		}()
+	}()
 	for lines.Scan() {
 		var entry struct{ Msg, URL string }
 		if json.Unmarshal(lines.Bytes(), &entry) == nil && entry.Msg == "listening" {
@@ -159,12 +167,19 @@ func serveFeed(t *testing.T, url string) string {
 	return ""
 }
 
-func TestServeFeedNeedsNoConfig(t *testing.T) {
+func TestServeFeedNeedsNoConfig(t *testing.T) { checkServeFeed(t, 0) }
+
+func TestServeFeedStartsWhileItsSourceIsDown(t *testing.T) { checkServeFeed(t, 3) }
+
+func checkServeFeed(t *testing.T, failures int32) {
 	const row = `["a",-120.123,45.123]`
 	var requests atomic.Int32
 	polled := make(chan struct{})
 	url := serveFeed(t, upstreamWith(t, func(w http.ResponseWriter, _ *http.Request) {
-		if requests.Add(1) == 3 { // the probe and a whole poll came before
+		switch n := requests.Add(1) - failures; {
+		case n <= 0:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case n == 4: // the probe's two requests and a whole poll came before
 			close(polled)
 		}
 		_, _ = io.WriteString(w, `{"states":[`+row+`]}`)
@@ -189,4 +204,34 @@ func TestServeFeedNeedsNoConfig(t *testing.T) {
 	if len(topic.Events) != 1 || string(topic.Events[0].Data) != row || topic.Policy != "latest" || topic.Position.Lat != "2" {
 		t.Errorf("got %+v", topic)
 	}
+}
+
+func TestAQuestionEndsInACommandThatWorks(t *testing.T) {
+	url := upstreamOf(t, "site;fuel;price\n1;diesel;1,5\n1;petrol;1,6\n2;diesel;1,5\n")
+	_, err := runProbe(t, url, "--encoding=latin1")
+	_, command, _ := strings.Cut(fmt.Sprint(err), "gateway probe ")
+	servedFromProbe(t, map[string]string{
+		"1|diesel": `{"site":"1","fuel":"diesel","price":1.5}`, "1|petrol": `{"site":"1","fuel":"petrol","price":1.6}`,
+		"2|diesel": `{"site":"2","fuel":"diesel","price":1.5}`,
+	}, strings.Fields(command)...)
+
+	t.Setenv("TOKEN", "s3cret")
+	for want, args := range map[string][]string{
+		"/... -H 'A: ...' --key":              {url + "/s3cret?t=s3cret", "-H", "A: s3cret"},
+		"?t=${TOKEN}' -H 'A: ${TOKEN}' --key": {url + "?t=${TOKEN}", "-H", "A: ${TOKEN}"},
+	} {
+		if _, err := runProbe(t, args...); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "s3cret") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestProbeWritesHowToGetEveryPage(t *testing.T) {
+	url := upstreamWith(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"total":2,"r":[{"id":"at%s"}]}`, r.URL.Query().Get("offset"))
+	})
+	if printed := servedFromProbe(t, map[string]string{"at": `{"id":"at"}`, "at1": `{"id":"at1"}`}, url); !strings.Contains(printed, "pages: {offset: offset}") {
+		t.Error(printed)
+	}
+	servedFromProbe(t, map[string]string{"at": `{"id":"at"}`}, url, "--pages=first")
 }

@@ -54,5 +54,9 @@ func fuzzFormat(f *testing.F, format Format, seeds []parseCase) {
 }
 
 func FuzzJSON(f *testing.F) { fuzzFormat(f, JSON, jsonCases) }
-func FuzzCSV(f *testing.F)  { fuzzFormat(f, CSV, csvCases) }
+func FuzzCSV(f *testing.F)  { fuzzFormat(f, CSV, append(csvCases, savedCSVCases...)) }
 func FuzzGTFS(f *testing.F) { fuzzFormat(f, GTFSRT, gtfsCases()) }
+
+func FuzzXML(f *testing.F)       { fuzzFormat(f, XML, xmlCases) }
+func FuzzJSONLines(f *testing.F) { fuzzFormat(f, JSONL, linesCases) }
+func FuzzStandards(f *testing.F) { fuzzFormat(f, "", standardCases) }

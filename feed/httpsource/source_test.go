@@ -20,7 +20,7 @@ const (
 	noon      = "Thu, 01 Jan 2026 12:00:00 GMT"
 )
 
-func serve(t *testing.T, handler http.HandlerFunc) string {
+func serve(t testing.TB, handler http.HandlerFunc) string {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)

@@ -98,10 +98,10 @@ type news struct {
 	pending, stale bool
 }
 
-func (s *Status) news() news { return news{s.State, s.Pending, s.Stale && s.State == feed.Silent} }
+func (s Status) news() news { return news{s.State, s.Pending, s.Stale && s.State == feed.Silent} }
 
 // notice leaves out the last error: it can name hosts, and subscribers may be the public.
-func (s *Status) notice() ackproto.Notice {
+func (s Status) notice() ackproto.Notice {
 	const noneSince = "no fresh data from the source since "
 	message := "the source is answering"
 	switch {

@@ -20,6 +20,9 @@ feeds:
     interval: 5s
     timeout: 2s
     silent_after: 1m
+    stale_after: 1h
+    time: at
+    pages: {cursor: meta.next, param: after, max: 5}
     keys: [007, 1.50]
     fill_gaps: true
     headers: {Authorization: "Bearer ${VENUE_TOKEN}", X-Version: 2}
@@ -38,13 +41,14 @@ topics:
 `))
 	want := []bridge.Feed{{
 		Name: "planes", Topic: "fleet.planes", Keys: []string{"007", "1.50"}, FillGaps: true,
-		Interval: 5 * time.Second, Timeout: 2 * time.Second, SilentAfter: time.Minute,
+		Interval: 5 * time.Second, Timeout: 2 * time.Second, SilentAfter: time.Minute, StaleAfter: time.Hour,
 		Source: httpsource.Config{
 			URL: "https://planes.example/all?token=s3cret", MaxBytes: 1 << 20,
 			Headers: map[string]string{"Authorization": "Bearer s3cret", "X-Version": "2"},
+			Pages:   httpsource.Pages{Cursor: "meta.next", Param: "after", Max: 5},
 			Shape: httpsource.Shape{
 				Format: httpsource.JSON, Encoding: "latin1", Records: "states", Key: "0",
-				Fields: []string{"1", "5", "6"}, Ignore: []string{"1"}, Version: "3",
+				Fields: []string{"1", "5", "6"}, Ignore: []string{"1"}, Version: "3", Time: "at",
 				Position: httpsource.Position{Lat: "6", Lon: "5"}, AllowEmpty: new(false),
 				OK: &httpsource.Marker{Field: "success", Value: "true"},
 			},
@@ -91,6 +95,11 @@ func TestAFeedsFaultNamesItsLineAndNoSecret(t *testing.T) {
 		good + "headers:\n  X-Key: &s3cret":                        "line 7: X-Key lacks a value",
 		good + "headers:\n  X-Key: #s3cret":                        "line 7: X-Key lacks a value",
 		good + "headers: {X-Key: a, x-key: s3cret}":                "line 6: headers holds one name twice",
+		good + "key: []":                                           "line 6: key must be one path, or a list",
+		good + "pages: all":                                        "line 6: pages must be first, link, or a way",
+		good + "pages: {next: a, offset: b}":                       "line 6: pages must be first or link, or have exactly one",
+		good + "pages: {cursor: a}":                                "line 6: pages takes cursor and param together",
+		good + "decimal: dot":                                      "line 6: decimal must be comma or point",
 		good + "ok: success":                                       "line 6: expected settings here",
 		good + "headers:\n  X-Key: a${SECRET}":                     "line 6: headers holds a name or value with a character",
 		good + "headers:\n  X-Key: ${UNSET_FOR_THIS_TEST}":         "line 7: X-Key uses ${UNSET_FOR_THIS_TEST}, which is not set",

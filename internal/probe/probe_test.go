@@ -1,0 +1,346 @@
+package probe
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/spillway-gateway/spillway/feed/httpsource"
+	"github.com/spillway-gateway/spillway/internal/record"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// An upstream answers every request in memory, so that no link in a reply leads anywhere.
+type upstream http.HandlerFunc
+
+func (u upstream) RoundTrip(r *http.Request) (*http.Response, error) {
+	reply := httptest.NewRecorder()
+	u(reply, r)
+	return reply.Result(), nil
+}
+
+// inTurn answers with each body once, and then with the last.
+func inTurn(bodies ...string) upstream {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, bodies[0])
+		bodies = bodies[min(1, len(bodies)-1):]
+	}
+}
+
+var patience = Options{Timeout: time.Minute}
+
+func run(t *testing.T, u upstream, hint httpsource.Shape) (*Result, error) {
+	return Bulk(t.Context(), httpsource.Config{URL: "http://upstream.example/all", Transport: u, Shape: hint}, patience)
+}
+
+// describe writes an outcome on one line.
+func describe(found *Result, err error) string {
+	if q, asks := errors.AsType[*Question](err); asks {
+		var choices []string
+		for _, choice := range q.Choices {
+			choices = append(choices, strings.Join(choice.Flags, " ")+choice.URL)
+		}
+		return "asks: " + strings.Join(choices, "; ")
+	} else if err != nil {
+		return "error: " + err.Error()
+	}
+	s, placed := found.Source, 0
+	locator, _ := record.NewLocator(s.Position.Lat, s.Position.Lon, "")
+	for _, r := range found.Reply.Records {
+		if _, ok := locator.Locate(r.Data); ok {
+			placed++
+		}
+	}
+	key := strings.Join(s.KeyPaths(), ",")
+	if s.Single {
+		key = "(single)"
+	}
+	return fmt.Sprintf("%s at=%s key=%s keys=%d placed=%d", s.Format, s.Records, key, len(found.Reply.Records), placed)
+}
+
+func expect(t *testing.T, got, want string) {
+	t.Helper()
+	if part, isError := strings.CutPrefix(want, "error: "); got != want && (!isError || !strings.HasPrefix(got, "error: ") || !strings.Contains(got, part)) {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+const asksForPages = "asks: --pages first; --pages {offset: PARAMETER}"
+
+func TestSmallRepliesInTheShapeOfRealSources(t *testing.T) {
+	for name, want := range map[string]string{
+		"csv-delimiter.csv":       "csv at= key=symbol keys=3 placed=0",
+		"records-schema.json":     "json at=features key=attributes.OBJECTID keys=2 placed=2",
+		"records-included.json":   "json at=data key=id keys=2 placed=2",
+		"records-one-object.json": "json at= key=(single) keys=1 placed=1",
+		"paged-total.json":        asksForPages,
+		"paged-arcgis.json":       asksForPages,
+		"key-lossy.csv":           "csv at= key=Identifiant borne keys=10 placed=0",
+		"key-route.json":          "json at= key=vehicleRef keys=2 placed=2",
+		"key-route-next.json":     "json at= key=vehicleRef keys=2 placed=2",
+		"key-fix-id.json":         "json at= key=deviceId keys=2 placed=2",
+		"key-entity.json":         "gtfs-rt at= key=vehicle_id keys=2 placed=2",
+		"key-name.json":           "json at=pilots key=cid keys=2 placed=2",
+		"key-objectid.json":       "json at=features key=attributes.OBJECTID keys=2 placed=2",
+		"key-composite.csv":       "asks: --key site,fuel",
+		"map-attributes.json":     "json at=data key=id keys=2 placed=2",
+		"map-coordinate.json":     "json at= key=id keys=2 placed=2",
+		"map-siri.json":           "json at= key=id keys=2 placed=2",
+		"map-comma.csv":           "csv at= key=id keys=2 placed=2",
+		"map-one-cell.csv":        "csv at= key=id keys=2 placed=2",
+		"map-heading.json":        "json at= key=mmsi keys=2 placed=2",
+		"format-lines.ndjson":     "jsonl at= key=id keys=3 placed=3",
+		"format.xml":              "xml at=body.vehicle key=id keys=2 placed=2",
+	} {
+		t.Run(name, func(t *testing.T) {
+			body, err := os.ReadFile(filepath.Join("testdata", name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			expect(t, describe(run(t, inTurn(string(body)), httpsource.Shape{})), want)
+		})
+	}
+}
+
+var evidenceCases = []struct {
+	name    string
+	hint    httpsource.Shape
+	replies []string
+	want    string
+}{
+	{name: "the list's own id", replies: []string{`{"links":[{"id":1}],"data":{"cars":[{"trip_id":1,"id":5,"car_id":3},{"trip_id":2,"id":6,"car_id":4}]}}`},
+		want: "json at=data.cars key=car_id keys=2 placed=0"},
+	{name: "a list of one", replies: []string{`{"data":{"cars":[{"id":1,"stops":[{"id":1},{"id":2}]}]}}`}, want: "json at=data.cars key=id keys=1 placed=0"},
+	{name: "a list behind its metadata", replies: []string{`[{"page":1},[{"id":1},{"id":2}]]`}, want: "json at=1 key=id keys=2 placed=0"},
+	{name: "the list with positions", replies: []string{`{"routes":[{"id":1},{"id":2},{"id":3},{"id":4}],"buses":[{"id":1,"lat":1,"lon":2}]}`},
+		want: "json at=buses key=id keys=1 placed=1"},
+	{name: "not the schema", replies: []string{`{"result":{"fields":[{"id":"sku"},{"id":"a"},{"id":"b"}],"records":[{"sku":"x","a":1,"b":2}]}}`},
+		want: "json at=result.records key=sku keys=1 placed=0"},
+	{name: "two likely lists", replies: []string{`{"a":[{"id":1},{"id":2},{"id":3}],"b":[{"id":1},{"id":2}]}`}, want: "asks: --records a; --records b"},
+	{name: "keyed by name", replies: []string{`{"A":{"id":1},"B":{"id":2}}`}, want: "json at= key= keys=2 placed=0"},
+	{name: "one vehicle keyed by name", replies: []string{`{"bus7":{"lat":1,"lon":2}}`}, want: "json at= key= keys=1 placed=1"},
+	{name: "one name in an envelope", replies: []string{`{"error":[],"result":{"A":{"a":[1],"b":[2],"c":[3],"o":"4"}}}`}, want: "json at=result key= keys=1 placed=0"},
+	{name: "numbers", replies: []string{`{"base":"USD","rates":{"EUR":0.9,"JPY":150}}`}, want: "json at=rates key= keys=2 placed=0"},
+	{name: "one place", replies: []string{`{"coord":{"lon":1.5,"lat":2.5},"weather":[{"id":800}],"main":{"temp":1,"wind":2}}`}, want: "json at= key=(single) keys=1 placed=1"},
+	{name: "only coordinates", replies: []string{`{"lat":1.5,"lon":2.5}`}, want: "json at= key=(single) keys=1 placed=1"},
+	{name: "one quote", replies: []string{`{"symbol":"BTC","price":"1.0"}`}, want: "json at= key=(single) keys=1 placed=0"},
+	{name: "perhaps an error", replies: []string{`{"oops":"quota"}`}, want: "asks: --single"},
+	{name: "XML with one vehicle", replies: []string{`<body><vehicle id="1" lat="1" lon="2"/><lastTime time="5"/></body>`}, want: "xml at=body.vehicle key=id keys=1 placed=1"},
+	{name: "XML with one route", replies: []string{`<r><route id="9"><bus id="1" lat="1" lon="2"/><bus id="2" lat="1" lon="2"/></route></r>`},
+		want: "xml at=r.route.bus key=id keys=2 placed=2"},
+	{name: "odd names", replies: []string{`{"${HOME}[0].1":[{"id":1}]}`}, want: `json at=\$\{HOME}\[0]\.1 key=id keys=1 placed=0`},
+	{name: "a given key", hint: httpsource.Shape{Key: "n"}, replies: []string{`{"r":[{"id":1,"n":5},{"id":2,"n":5}]}`}, want: "json at=r key=n keys=1 placed=0"},
+	{name: "given records", hint: httpsource.Shape{Records: "a"}, replies: []string{`{"a":[{"id":1}],"b":[{"id":1},{"id":2}]}`}, want: "json at=a key=id keys=1 placed=0"},
+	{name: "rows with a position", replies: []string{`{"s":[["a",7,-120.123,45.123],["b",8,3.456,5.678]]}`}, want: "json at=s key=0 keys=2 placed=2"},
+	{name: "rows whose position is ambiguous", replies: []string{`[["a",20.123,45.123],["b",3.456,5.678]]`}, want: "json at= key=0 keys=2 placed=0"},
+
+	{name: "a name over a reference", replies: []string{`[{"lastId":1,"symbol":"A"},{"lastId":2,"symbol":"B"}]`}, want: "json at= key=symbol keys=2 placed=0"},
+	{name: "an id over its trip", replies: []string{`[{"trip_id":7,"id":1},{"trip_id":8,"id":2}]`}, want: "json at= key=id keys=2 placed=0"},
+	{name: "exact copies lose nothing", replies: []string{`[{"id":1},{"id":1},{"id":2}]`}, want: "json at= key=id keys=2 placed=0"},
+	{name: "an id that loses a record", replies: []string{`[{"id":1,"name":"a"},{"id":1,"name":"b"},{"id":2,"name":"c"}]`}, want: "asks: --key name; --key id"},
+	{name: "a name if nothing identifies", replies: []string{"Quakes\ntime;mag;place\n2026-01-01T00:00;1,5;x\n2026-01-02T00:00;2,5;y\n"}, want: "csv at= key=place keys=2 placed=0"},
+	{name: "no route, even alone", replies: []string{`[{"route":"A","lat":1.5,"lon":2.5},{"route":"B","lat":1.5,"lon":2.6}]`}, want: "asks: --key route"},
+	{name: "a name beside a code", replies: []string{`[{"lat":1.5,"name":"a","wagen":"W1"},{"lat":2.5,"name":"b","wagen":"W2"}]`}, want: "asks: --key name; --key wagen"},
+	{name: "not pandas' row number", replies: []string{",city name,n\n0,Oslo,1.5\n1,Rome,2.5\n"}, want: "asks: --key city name; --key 0"},
+	{name: "pandas' index", replies: []string{",price\nAAA,1.5\nBBB,2.5\n"}, want: "csv at= key=0 keys=2 placed=0"},
+	{name: "features that are only numbered", replies: []string{`{"type":"FeatureCollection","features":[{"id":0,"properties":{"mmsi":7},"lat":1,"lon":2},{"id":1,"properties":{"mmsi":5}}]}`},
+		want: "json at=features key=properties.mmsi keys=2 placed=1"},
+	{name: "two ids and no change", replies: []string{`[{"id":91,"probeId":1},{"id":92,"probeId":2}]`}, want: "asks: --key id; --key probeId"},
+	{name: "an id that is new with each fix", replies: []string{
+		`[{"id":91,"probeId":1},{"id":92,"probeId":2},{"id":93,"probeId":3}]`, `[{"id":94,"probeId":1},{"id":92,"probeId":2},{"id":93,"probeId":3}]`,
+	}, want: "json at= key=probeId keys=3 placed=0"},
+	{name: "an id that outlasts a change", replies: []string{
+		`[{"id":91,"ownerId":1,"n":1.5},{"id":92,"ownerId":2,"n":1.5}]`, `[{"id":91,"ownerId":1,"n":2.5},{"id":92,"ownerId":2,"n":1.5}]`,
+	}, want: "json at= key=id keys=2 placed=0"},
+	{name: "a first field that does not last", replies: []string{`[{"v":"a"},{"v":"b"}]`, `[{"v":"c"},{"v":"d"}]`}, want: "asks: --key v"},
+	{name: "a second reply that fails", replies: []string{`[{"v":"a"},{"v":"b"}]`, `<html>`}, want: "json at= key=v keys=2 placed=0"},
+	{name: "one vehicle number under two operators", replies: []string{`{"Siri":{"ServiceDelivery":{"VehicleMonitoringDelivery":[{"VehicleActivity":[` +
+		`{"MonitoredVehicleJourney":{"OperatorRef":"A","VehicleRef":"1"}},{"MonitoredVehicleJourney":{"OperatorRef":"B","VehicleRef":"1"}}]}]}}}`},
+		want: "json at=Siri.ServiceDelivery.VehicleMonitoringDelivery.VehicleActivity key=MonitoredVehicleJourney.OperatorRef,MonitoredVehicleJourney.VehicleRef keys=2 placed=0"},
+	{name: "GTFS-Realtime without vehicle ids", replies: []string{`{"entity":[{"id":"e","vehicle":{"stop_id":"s"}}]}`}, want: "gtfs-rt at= key=entity_id keys=1 placed=0"},
+
+	{name: "thousands or decimals", replies: []string{"id;n\na;1,234\n"}, want: "asks: --decimal comma; --decimal point"},
+	{name: "an empty list", replies: []string{`{"data":{"cars":[]}}`}, want: "error: no records"},
+	{name: "an error body", replies: []string{`{"success":false,"message":{"m":["no"]},"result":[]}`}, want: "error: reports an error"},
+	{name: "text", replies: []string{"Not found"}, want: "error: not JSON, XML"},
+}
+
+func TestChoosingByEvidence(t *testing.T) {
+	for _, c := range evidenceCases {
+		t.Run(c.name, func(t *testing.T) { expect(t, describe(run(t, inTurn(c.replies...), c.hint)), c.want) })
+	}
+}
+
+func TestPerKey(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"price":1.0}`:                          `json   {"price":1.0}`,
+		`{"error":[],"result":{"A":{"p":1}}}`:    `json result  {"p":1}`,
+		`{"data":[{"symbol":"A","p":1}]}`:        `json data symbol {"symbol":"A","p":1}`,
+		`{"p":1,"trades":[{"id":1},{"id":2}]}`:   `json   {"p":1,"trades":[{"id":1},{"id":2}]}`,
+		"symbol,p\nA,1\n":                        `csv  symbol {"symbol":"A","p":1}`,
+		`{"code":-1121,"msg":"Invalid symbol."}`: "error: reports an error",
+	} {
+		found, err := PerKey(t.Context(), httpsource.Config{URL: "http://upstream.example/{key}", Transport: inTurn(body)}, "A", patience)
+		if err != nil {
+			expect(t, describe(nil, err), want)
+			continue
+		}
+		expect(t, fmt.Sprintf("%s %s %s %s", found.Source.Format, found.Source.Records, found.Source.Key, found.Reply.Records[0].Data), want)
+	}
+}
+
+func TestTheWayToFurtherPagesIsFound(t *testing.T) {
+	for want, c := range map[httpsource.Pages]struct {
+		param  string
+		step   int // of param from one page to the next
+		format string
+	}{
+		{Link: true}:         {"at", 2, `%[1]s`},
+		{Next: "links.next"}: {"at", 2, `{"r":%s,"links":{"next":"?at=%d"}}`},
+		{Cursor: "nextPageToken", Param: "pageToken"}:   {"pageToken", 2, `{"r":%s,"nextPageToken":"%d"}`},
+		{Cursor: "page_info.endCursor", Param: "after"}: {"after", 2, `{"r":%s,"page_info":{"endCursor":"%d"}}`},
+		{Offset: "start"}:        {"start", 2, `{"nhits":6,"parameters":{"start":0},"r":%[1]s}`},
+		{Offset: "resultOffset"}: {"resultOffset", 2, `{"type":"FeatureCollection","features":%[1]s,"properties":{"exceededTransferLimit":true}}`},
+		{Page: "page"}:           {"page", 1, `{"total_pages":3,"r":%[1]s}`},
+	} {
+		found, err := run(t, func(w http.ResponseWriter, r *http.Request) {
+			n, _ := strconv.Atoi(r.URL.Query().Get(c.param))
+			page := n / c.step
+			list := fmt.Sprintf(`[{"id":"a%d"},{"id":"b%[1]d"}]`, page)
+			body := fmt.Sprintf(c.format, list, n+c.step)
+			if page == 2 {
+				body = strings.NewReplacer(`"?at=6"`, "null", `"6"`, "null", "true", "false").Replace(body)
+			} else if want.Link {
+				w.Header().Set("Link", fmt.Sprintf(`</all?at=%d>; rel="next"`, n+c.step))
+			}
+			fmt.Fprint(w, body)
+		}, httpsource.Shape{})
+		if err != nil || found.Source.Pages != want || len(found.Reply.Records) != 6 {
+			t.Errorf("%+v: got %s", want, describe(found, err))
+		}
+	}
+}
+
+func TestAGBFSDiscoveryFileLeadsToVehiclesOrListsItsFiles(t *testing.T) {
+	const home, elsewhere = "http://upstream.example/", "http://elsewhere.example/"
+	for want, files := range map[string][]string{
+		"json at=data.vehicles key=vehicle_id keys=1 placed=1":           {home + "station_status", home + "vehicle_status"},
+		"json at=data.stations key=station_id keys=1 placed=0":           {home + "station_status"},
+		"asks: " + home + "free_bike_status; " + home + "station_status": {home + "station_status", home + "free_bike_status"},
+		"asks: " + elsewhere + "vehicle_status":                          {elsewhere + "vehicle_status"},
+	} {
+		var listed []string
+		for _, url := range files {
+			listed = append(listed, fmt.Sprintf(`{"name":%q,"url":%q}`, filepath.Base(url), url))
+		}
+		expect(t, describe(run(t, func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintf(w, `{"last_updated":0,"ttl":0,"data":%s}`, map[string]string{
+				home + "all":              `{"en":{"feeds":[` + strings.Join(listed, ",") + `]}}`,
+				home + "vehicle_status":   `{"vehicles":[{"vehicle_id":"a","lat":1,"lon":2}]}`,
+				home + "free_bike_status": `{"bikes":[]}`,
+				home + "station_status":   `{"stations":[{"station_id":"s"}]}`,
+			}[r.URL.String()])
+			if r.URL.Host != "upstream.example" {
+				t.Errorf("asked for %s", r.URL)
+			}
+		}, httpsource.Shape{})), want)
+	}
+}
+
+// capture reads a reply recorded from a real API. These are not part of the
+// project, so the test is skipped without them.
+func capture(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("FEED_CAPTURES"), "../../../shared/feeds"), name))
+	if err != nil {
+		t.Skip(err)
+	}
+	return string(data)
+}
+
+func TestCapturesAreReadWithTheirDigitsIntact(t *testing.T) {
+	for name, want := range map[string]string{
+		"gtfsrt-nyc-bus.pb":       "gtfs-rt at= key=vehicle_id keys=3018 placed=3018",
+		"gtfsrt-seattle.pb":       "gtfs-rt at= key=vehicle_id keys=510 placed=510",
+		"gtfsrt-series/1.pb":      "gtfs-rt at= key=vehicle_id keys=19 placed=19",
+		"gtfsrt-series/4.pb":      "gtfs-rt at= key= keys=0 placed=0",
+		"gtfsrt-ct.json":          "gtfs-rt at= key=vehicle_id keys=110 placed=110",
+		"gbfs-tier-series/1.json": "json at=data.bikes key=bike_id keys=844 placed=844",
+		"opensky-states.json":     "json at=states key=0 keys=5485 placed=5384",
+		"dump1090-aircraft.json":  "json at=aircraft key=hex keys=83 placed=54",
+		"usgs-all-day.geojson":    "json at=features key=id keys=151 placed=151",
+		"usgs-all-day.csv":        "csv at= key=id keys=358 placed=358",
+		"binance-24hr.json":       "json at= key=symbol keys=595 placed=0",
+		"poloniex-keyed.json":     "json at= key= keys=101 placed=0",
+		"kraken-one-symbol.json":  "json at=result key= keys=1 placed=0",
+		"coinsbit-error-200.json": "error: reports an error",
+		"siri-vm.xml":             "xml at=Siri.ServiceDelivery.VehicleMonitoringDelivery.VehicleActivity key=MonitoredVehicleJourney.VehicleRef keys=841 placed=841",
+		"mbta-jsonapi.json":       "json at=data key=id keys=7 placed=7",
+		"ods-velib.csv":           "csv at= key=Identifiant station keys=1472 placed=1472",
+		"arcgis-limit.json":       asksForPages,
+		"firms.csv":               "asks: --key latitude,longitude,acq_time",
+		"ais-1.geojson":           "json at=features key=properties.mmsi keys=112 placed=112",
+	} {
+		t.Run(name, func(t *testing.T) {
+			body := capture(t, name)
+			found, err := run(t, inTurn(body), httpsource.Shape{})
+			expect(t, describe(found, err), want)
+			var rest bytes.Buffer
+			if err != nil || found.Source.Format != httpsource.JSON || json.Compact(&rest, []byte(body)) != nil {
+				return
+			}
+			for _, r := range found.Reply.Records {
+				at := bytes.Index(rest.Bytes(), r.Data)
+				if at < 0 {
+					t.Fatalf("not in the reply as it came: %s", r.Data)
+				}
+				rest.Next(at)
+			}
+		})
+	}
+}
+
+func TestSeattleVehicleKeepsItsRealPosition(t *testing.T) {
+	found, err := run(t, inTurn(capture(t, "gtfsrt-seattle.pb")), httpsource.Shape{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	i, _ := found.Reply.Find("302")
+	if data := found.Reply.Records[i].Data; !bytes.Contains(data, []byte(`"lat":47.`)) || found.Reply.Duplicates != 12 {
+		t.Errorf("%d duplicates, and 302 is %s", found.Reply.Duplicates, data)
+	}
+}
+
+// FuzzBulk checks that a probe's settings read the reply again.
+func FuzzBulk(f *testing.F) {
+	for _, c := range evidenceCases {
+		f.Add(c.replies[0], c.replies[len(c.replies)-1])
+	}
+	f.Fuzz(func(t *testing.T, first, second string) {
+		found, err := run(t, inTurn(first, second), httpsource.Shape{})
+		if err != nil || found.Reply.Pages > 1 {
+			return
+		}
+		parser, err := httpsource.NewParser(found.Source.Shape)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, err := parser.Parse([]byte(first)); err != nil || !slices.Equal(again.Keys(), found.Reply.Keys()) {
+			t.Fatalf("%+v does not read the reply again: %v", found.Source.Shape, err)
+		}
+	})
+}
