@@ -69,6 +69,7 @@ func (b *Bridge) Reload(feeds []Feed) error {
 	for _, f := range feeds {
 		r, err := b.runnerFor(f, old)
 		if err != nil {
+			release(next, old)
 			return fmt.Errorf("feed %s: %w", f.Name, err)
 		}
 		next = append(next, r)
@@ -84,6 +85,7 @@ func (b *Bridge) Reload(feeds []Feed) error {
 		}
 	}
 	stopping.Wait()
+	release(old, next)
 	for _, r := range next {
 		if !slices.Contains(old, r) {
 			r.start(b.cluster)
@@ -109,6 +111,15 @@ func (b *Bridge) runnerFor(f Feed, running []*runner) (*runner, error) {
 	}
 	r.writer.topic = running[i].writer.topic
 	return r, nil
+}
+
+// release gives up the runners' holds on their topics, but for those that kept shares.
+func release(runners, kept []*runner) {
+	for _, r := range runners {
+		if !slices.ContainsFunc(kept, r.sharesHold) {
+			r.writer.topic.Close()
+		}
+	}
 }
 
 // Stop ends polling. Nothing is published after it returns.

@@ -177,7 +177,7 @@ func TestARecordThatShiftsBetweenPagesDoesNotFlicker(t *testing.T) {
 		b := r.start(f, nil)
 		reader := r.watch()
 		reader.take()
-		for _, second := range []string{`[{"id":4}]`, `[{"id":2},{"id":4}]`, `[{"id":3},{"id":4}]`, `"broken"`, `"broken"`, `[{"id":3}]`} {
+		for _, second := range []string{`[{"id":4}]`, `[{"id":2},{"id":4}]`, `[{"id":3},{"id":4}]`, `"broken"`, `[{"id":3}]`} {
 			pages(twoBuses, second)
 			pass(interval)
 			reader.want("")

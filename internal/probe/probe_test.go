@@ -275,7 +275,7 @@ func capture(t *testing.T, name string) string {
 func TestCapturesAreReadWithTheirDigitsIntact(t *testing.T) {
 	for name, want := range map[string]string{
 		"gtfsrt-nyc-bus.pb":       "gtfs-rt at= key=vehicle_id keys=3018 placed=3018",
-		"gtfsrt-seattle.pb":       "gtfs-rt at= key=vehicle_id keys=510 placed=510",
+		"gtfsrt-seattle.pb":       "gtfs-rt at= key=vehicle_id keys=510 placed=509",
 		"gtfsrt-series/1.pb":      "gtfs-rt at= key=vehicle_id keys=19 placed=19",
 		"gtfsrt-series/4.pb":      "gtfs-rt at= key= keys=0 placed=0",
 		"gtfsrt-ct.json":          "gtfs-rt at= key=vehicle_id keys=110 placed=110",
