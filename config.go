@@ -17,8 +17,6 @@ type Config struct {
 	// Topics are tried in order, and the first that matches governs a topic.
 	// Without any, every topic is [Disconnect].
 	Topics []Rule
-	// Positions are keyed by the Match of their rule.
-	Positions map[string]config.Position
 	// Feeds are polled into topics.
 	Feeds []Feed
 	// Origins are the other sites whose pages may use the gateway, such as

@@ -29,3 +29,7 @@ func (g *Gateway) Publish(ctx context.Context, topic string, events ...Event) (R
 func (g *Gateway) PublishOnce(ctx context.Context, topic, idempotencyKey string, events ...Event) (Receipt, error) {
 	return g.hub.Publish(ctx, hub.Request{Topic: topic, Events: events, IdempotencyKey: idempotencyKey, Caller: auth.KeySubject})
 }
+
+// Delete removes a topic's events, state and named consumers. Its readers get a
+// gap with the reason reset.
+func (g *Gateway) Delete(ctx context.Context, topic string) error { return g.hub.Delete(ctx, topic) }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/spillway-gateway/spillway/internal/config"
 )
 
 // Reload changes the rules, feeds, origins and secrets without dropping a socket,
 // and reads the secrets' files again. Readers whose access it removes lose it at
-// once. If it returns an error, nothing has changed.
+// once. If it returns an error, the former config still holds, whole.
 //
 // Limits and Store need a restart, as does turning access control on or off.
 func (g *Gateway) Reload(config Config) error {
@@ -21,10 +22,10 @@ func (g *Gateway) Reload(config Config) error {
 		return errStopping
 	}
 	next, err := g.checked(config)
-	if err != nil {
-		return err
+	if err == nil {
+		err = g.checkChange(next)
 	}
-	if err := checkUnchanged(g.config, next); err != nil {
+	if err != nil {
 		return err
 	}
 	commitAuth := func() {}
@@ -33,25 +34,73 @@ func (g *Gateway) Reload(config Config) error {
 			return err
 		}
 	}
-	commitAuth()
+	staying := g.stayingFeeds(next)
+	if err := g.switchTopics(next, staying); err != nil {
+		// Something has happened since the check, such as a publish or a store's outage.
+		if undoErr := g.switchTopics(g.config, staying); undoErr != nil {
+			err = fmt.Errorf("%w; nor could the former rules and feeds be restored, so reload again or restart: %w", err, undoErr)
+		}
+		if g.authority != nil {
+			g.sessions.Recheck("") // a topic may have been public meanwhile
+		}
+		return err
+	}
 	g.config = next
 	g.api.Reload(next)
+	commitAuth()
 	return nil
 }
 
-// checkUnchanged refuses a change to what only a start can set.
-func checkUnchanged(running, next *config.Config) error {
-	const advice = "%s cannot change without a restart"
+// checkChange returns why the running gateway cannot take a config, or nil.
+func (g *Gateway) checkChange(next *config.Config) error {
 	switch {
-	case next.Limits != running.Limits:
-		return fmt.Errorf(advice, "limits")
-	case !reflect.DeepEqual(next.Store, running.Store):
-		return fmt.Errorf(advice, "store")
-	case !reflect.DeepEqual([]any{next.Topics, next.Feeds}, []any{running.Topics, running.Feeds}):
-		return fmt.Errorf(advice, "topics and feeds")
-	case next.Auth.Enabled() != running.Auth.Enabled():
+	case next.Limits != g.config.Limits:
+		return errors.New("limits cannot change without a restart")
+	case !reflect.DeepEqual(next.Store, g.config.Store):
+		return errors.New("store cannot change without a restart")
+	case next.Auth.Enabled() != g.config.Auth.Enabled():
 		return errors.New("access control cannot be turned on or off without a restart")
-	default:
-		return nil
+	case next.NeedsStore() && g.store == nil:
+		return errors.New("the first durable rule needs a restart, which opens the store")
 	}
+	var fed []string
+	for _, f := range g.stayingFeeds(next) {
+		fed = append(fed, f.Topic)
+	}
+	rules := next.Rules()
+	if err := g.hub.CheckReload(rules, fed...); err != nil {
+		return err
+	}
+	if g.store != nil {
+		if err := g.store.CheckReload(rules); err != nil {
+			return err
+		}
+	}
+	return g.feeds.CheckReload(next.Feeds)
+}
+
+// stayingFeeds returns the running feeds that go on writing their topics under next.
+func (g *Gateway) stayingFeeds(next *config.Config) []Feed {
+	return slices.DeleteFunc(slices.Clone(g.config.Feeds), func(running Feed) bool {
+		return !slices.ContainsFunc(next.Feeds, func(f Feed) bool { return f.Name == running.Name && f.Topic == running.Topic })
+	})
+}
+
+// switchTopics applies a config's rules and feeds. Feeds that go are stopped under
+// their old rules, and those that come are started under their new ones.
+func (g *Gateway) switchTopics(to *config.Config, staying []Feed) error {
+	rules := to.Rules()
+	if err := g.feeds.Reload(staying); err != nil {
+		return err
+	}
+	if err := g.hub.Reload(rules); err != nil {
+		return err
+	}
+	g.metrics.ShowRules(rules)
+	if g.store != nil {
+		if err := g.store.Reload(rules); err != nil {
+			return err
+		}
+	}
+	return g.feeds.Reload(to.Feeds)
 }

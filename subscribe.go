@@ -20,8 +20,13 @@ type Position = ackproto.Position
 type SubscribeOptions struct {
 	// Since continues after a saved position. &Position{} replays all that is retained.
 	Since *Position
+	// Last starts with that many of the newest events.
+	Last int
 	// Consumer names a position that the store keeps, on a durable topic.
 	Consumer string
+	// View reads only some keys of a [Latest] topic. A key that leaves it arrives
+	// as a delete with Left set.
+	View *View
 
 	// OnSynced is called, within Next, when a snapshot or replay is complete.
 	OnSynced func()
@@ -43,13 +48,19 @@ type Subscription struct {
 // Subscribe starts a subscription, which gets all that is published from its
 // return on. ctx bounds only the start. [Subscription.Close] must follow.
 func (g *Gateway) Subscribe(ctx context.Context, topic string, options SubscribeOptions) (*Subscription, error) {
+	view, err := compile(options.View)
+	if err != nil {
+		return nil, err
+	}
 	in, err := g.inboxes.open(g.hub)
 	if err != nil {
 		return nil, err
 	}
 	in.session.SetRoundTrip(time.Microsecond)
 	s := &Subscription{topic: topic, options: options, inbox: in}
-	err = in.session.Subscribe(ctx, topic, hub.SubscribeOptions{Since: options.Since, Consumer: options.Consumer, Subject: auth.KeySubject})
+	err = in.session.Subscribe(ctx, topic, hub.SubscribeOptions{
+		Since: options.Since, Last: options.Last, Consumer: options.Consumer, Subject: auth.KeySubject, View: view,
+	})
 	if err == nil {
 		err = s.advance(ctx) // the first message gives the position
 	}
@@ -58,6 +69,17 @@ func (g *Gateway) Subscribe(ctx context.Context, topic string, options Subscribe
 		return nil, err
 	}
 	return s, nil
+}
+
+func compile(view *View) (*hub.View, error) {
+	if view == nil {
+		return nil, nil
+	}
+	text, err := json.Marshal(view)
+	if err != nil {
+		return nil, fmt.Errorf("the view: %w", err)
+	}
+	return hub.ParseView(text)
 }
 
 // Next waits for the next event. Calling it also acks the event before, so a
@@ -140,7 +162,8 @@ func (e *GapError) Error() string {
 // An EndedError says why a subscription has ended.
 type EndedError struct {
 	// Cause is queue_full or ack_timeout for a slow reader, replaced for a named
-	// consumer that another has taken over, shutdown, or client_closed after Close.
+	// consumer that another has taken over, forbidden once a reload has removed the
+	// topic's rule, shutdown, or client_closed after Close.
 	Cause  ackproto.Cause
 	Detail string
 }

@@ -38,7 +38,7 @@ groups:
         annotations:
           summary: More than 90% of limits.{{ $labels.name }} is in use.
 
-      # Logs are meant to fill limits.retained_bytes, so its refusals are the signal, not its gauge.
+      # Logs are meant to fill limits.retained_bytes, so refusals and evictions are the signals, not its gauge.
       - alert: SpillwayRefusing
         expr: |
           rate(gateway_http_errors_total{code="over_limit"}[2m]) > 0
@@ -47,6 +47,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Requests or sockets keep meeting a limit. Their error names it.
+
+      - alert: SpillwayEvicting
+        expr: increase(gateway_evicted_total[10m]) > 0 or increase(gateway_evicted_topics_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Topics of {{ $labels.rule }} lose history before their rule says. Raise limits.retained_bytes or limits.topics, or retain less.
 
       - alert: SpillwayPublishersHeld
         expr: histogram_quantile(0.9, rate(gateway_publisher_wait_seconds_bucket[2m])) > 2.5

@@ -130,3 +130,15 @@ tests:
           - exp_labels: {job: spillway, instance: a, severity: warning}
             exp_annotations:
               summary: The gateway runs on its former config, and may not start with the new one. Its log has the reason.
+
+  - interval: 1m
+    input_series:
+      - {series: 'gateway_evicted_total{job="spillway",instance="a",rule="jobs.*"}', values: 0x18 50 50}
+      - {series: 'gateway_evicted_total{job="spillway",instance="a",rule="chat.*"}', values: 50x20}
+    alert_rule_test:
+      - alertname: SpillwayEvicting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: spillway, instance: a, severity: warning, rule: jobs.*}
+            exp_annotations:
+              summary: Topics of jobs.* lose history before their rule says. Raise limits.retained_bytes or limits.topics, or retain less.

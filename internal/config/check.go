@@ -11,12 +11,17 @@ import (
 	"github.com/spillway-gateway/spillway/internal/auth"
 )
 
-// Checked holds a config that a program filled in to what Parse asks of a file,
-// except for the rules, which the hub checks. It returns a copy with its origins
-// as browsers send them, and the defaults of its limits.
+// Checked holds a config that a program filled in to what Parse asks of a file.
+// It returns a copy with its origins as browsers send them, and the defaults of
+// its limits.
 func (c Config) Checked() (Config, error) {
-	origins, feeds := c.Origins, c.Feeds
-	c.Topics, c.Origins, c.Feeds = slices.Clone(c.Topics), nil, nil
+	rules, origins, feeds := c.Topics, c.Origins, c.Feeds
+	c.Topics, c.Origins, c.Feeds = nil, nil, nil
+	for _, rule := range rules {
+		if err := c.addRule(rule); err != nil {
+			return c, fmt.Errorf("the rule for %q: %w", rule.Match, err)
+		}
+	}
 	for _, given := range origins {
 		origin, ok := parseOrigin(given)
 		if !ok {
@@ -36,9 +41,7 @@ func (c Config) Checked() (Config, error) {
 	if err := c.Limits.check(); err != nil {
 		return c, err
 	}
-	if err := c.checkFeeds(); err != nil {
-		return c, err
-	}
+	c.placeFeeds()
 	c.Auth.Origins = c.Origins
 	return c, c.Auth.Check()
 }

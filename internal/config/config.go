@@ -29,10 +29,9 @@ type File struct {
 // Config is everything that a gateway is started with. The public spillway.Config
 // has the same fields, and describes them.
 type Config struct {
-	Topics    []hub.Rule
-	Positions map[string]Position
-	Feeds     []bridge.Feed
-	Origins   []string
+	Topics  []hub.Rule
+	Feeds   []bridge.Feed
+	Origins []string
 	// Auth gets its secrets from the environment, never from the file.
 	Auth   auth.Config
 	Store  storage.Config
@@ -89,7 +88,8 @@ func (c *File) parse(data []byte) error {
 	if err := c.read(roots[0]); err != nil {
 		return err
 	}
-	return c.checkFeeds()
+	c.placeFeeds()
+	return nil
 }
 
 func (c *File) read(root *yaml.Node) error {

@@ -42,12 +42,13 @@ func wantEqual(t *testing.T, got, want any) {
 func TestSettingsReachTheirFields(t *testing.T) {
 	c := mustParse(t, sample(t))
 	wantEqual(t, c.Topics, []hub.Rule{
-		{Match: "fleet.*", Policy: ackproto.Latest, TTL: 10 * time.Minute, Public: true},
+		{Match: "fleet.*", Policy: ackproto.Latest, TTL: 10 * time.Minute, Position: hub.PositionPaths{Lat: "at.lat", Lon: "at.lon"}, Public: true},
 		{Match: "chat.*", Policy: ackproto.Disconnect, Window: 1024, Queue: 10000, RetainBytes: 8 << 20, RetainAge: 7 * 24 * time.Hour},
 	})
 	wantEqual(t, []any{c.Listen, c.Drain, c.Auth.Audience}, []any{"127.0.0.1:9000", 20 * time.Second, "spillway"})
 	wantEqual(t, []any{c.Limits.Socket.Connections, c.Limits.HTTP.TransferTimeout}, []any{5000, 30 * time.Second})
-	wantEqual(t, c.Positions["fleet.*"], Position{Lat: "at.lat", Lon: "at.lon"})
+	wantEqual(t, mustParse(t, "topics: [{match: a, policy: latest, version: at.time, sender: true, presence: true, compress: false}]").Topics,
+		[]hub.Rule{{Match: "a", Policy: ackproto.Latest, Version: "at.time", Sender: true, Presence: true, Uncompressed: true}})
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -62,6 +63,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantEqual(t, mustParse(t, saved), mustParse(t, text)) })
 	}
 	wantEqual(t, mustParse(t, "# nothing yet\n"), File{})
+}
+
+func TestAFileWithoutSettingsIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "gateway.yaml")
+	for text, refused := range map[string]bool{"": true, "\ufeff\r\n": true, "# soon\n---\n": true, "{}": false} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(path); (err != nil) != refused || refused && !strings.Contains(err.Error(), "has no settings") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
 }
 
 func TestErrorsNameTheirLine(t *testing.T) {
@@ -91,6 +104,7 @@ func TestErrorsNameTheirLine(t *testing.T) {
 		rule + "    retain_bytes: 5M":                    "line 4: retain_bytes must be a size",
 		rule + "    durable: maybe":                      "line 4: durable must be true or false",
 		rule + "    durable: '~'":                        "line 4: durable must be true or false",
+		rule + "    version: at":                         "line 4: version applies only to",
 		rule + "    ttl: 1m":                             "line 4: ttl applies only to",
 		rule + "    public: true":                        "line 4: a wait topic cannot be public",
 		rule + "    window: ${A_SECRET}":                 "line 4: window must be",

@@ -121,8 +121,7 @@ func readMarker(node *yaml.Node, into *httpsource.Marker) error {
 	})
 }
 
-// AddFeed checks a feed and adds it. Where its source has a position and no
-// rule covers its topic, that position is the topic's.
+// AddFeed checks a feed and adds it.
 func (c *Config) AddFeed(f bridge.Feed) error {
 	if err := f.Check(); err != nil {
 		return err
@@ -131,24 +130,17 @@ func (c *Config) AddFeed(f bridge.Feed) error {
 	if slices.ContainsFunc(c.Feeds, func(other bridge.Feed) bool { return other.Name == f.Name }) {
 		return &httpsource.SettingError{Setting: "name", Problem: "is already that of another feed"}
 	}
-	if _, ruled := c.ruleFor(f.Topic); !ruled && f.Source.Position != (httpsource.Position{}) {
-		if c.Positions == nil {
-			c.Positions = map[string]Position{}
-		}
-		c.Positions[f.Topic] = Position{Lat: f.Source.Position.Lat, Lon: f.Source.Position.Lon}
-	}
 	c.Feeds = append(c.Feeds, f)
 	return nil
 }
 
-// checkFeeds does what needs the whole file: a feed learns its rule's position.
-func (c *Config) checkFeeds() error {
+// placeFeeds needs all the rules: a feed learns its rule's position.
+func (c *Config) placeFeeds() {
 	for i, f := range c.Feeds {
-		rule, _ := c.ruleFor(f.Topic)
-		position := c.Positions[rule.Match]
-		c.Feeds[i].Source.Position = httpsource.Position{Lat: position.Lat, Lon: position.Lon}
+		if rule, _ := c.ruleFor(f.Topic); rule.Position.Lat != "" {
+			c.Feeds[i].Source.Position = httpsource.Position{Lat: rule.Position.Lat, Lon: rule.Position.Lon}
+		}
 	}
-	return nil
 }
 
 // Expand replaces each ${VAR} in value, as in a config file.

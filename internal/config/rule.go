@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,13 +10,6 @@ import (
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
 )
-
-// A Position holds the dotted paths to a record's coordinates.
-type Position struct {
-	Lat     string `json:"lat"`
-	Lon     string `json:"lon"`
-	Heading string `json:"heading,omitempty"`
-}
 
 var policies = []ackproto.Policy{ackproto.Wait, ackproto.Latest, ackproto.Disconnect}
 
@@ -26,7 +20,7 @@ func IsPattern(pattern string) bool {
 
 func (c *Config) readRule(node *yaml.Node) error {
 	var rule hub.Rule
-	var position Position
+	compress := true
 	err := section{
 		"match": scalar("a topic name of letters, digits and ._-: in which * matches any run of characters", func(value string) bool {
 			rule.Match = value
@@ -47,32 +41,41 @@ func (c *Config) readRule(node *yaml.Node) error {
 		"idempotency_window": duration(&rule.IdempotencyWindow),
 		"durable":            flag(&rule.Durable),
 		"public":             flag(&rule.Public),
+		"sender":             flag(&rule.Sender),
+		"presence":           flag(&rule.Presence),
+		"compress":           flag(&compress),
+		"version":            text(&rule.Version),
 		"position": section{
-			"lat": text(&position.Lat), "lon": text(&position.Lon), "heading": text(&position.Heading),
+			"lat": text(&rule.Position.Lat), "lon": text(&rule.Position.Lon), "heading": text(&rule.Position.Heading),
 		}.requiring("lat", "lon"),
 	}.requiring("match", "policy")(node)
 	if err != nil {
 		return err
 	}
-	if earlier, shadowed := c.ruleFor(rule.Match); shadowed {
-		return faultAt(node, "this rule can never apply, because the first match wins: move it above %s", earlier.Match)
-	}
-	if rule.Public && rule.Policy == ackproto.Wait {
-		return faultAt(keyNode(node, "public"), "a wait topic cannot be public, since any reader could hold its publishers")
-	}
-	if rule.TTL > 0 && rule.Policy != ackproto.Latest {
-		return faultAt(keyNode(node, "ttl"), "ttl applies only to the keys of a latest topic: use retain_age for a log")
-	}
-	if c.Topics == nil {
-		c.Positions = map[string]Position{}
-	}
-	c.Topics = append(c.Topics, rule)
-	if position != (Position{}) {
-		c.Positions[rule.Match] = position
+	rule.Uncompressed = !compress
+	if err := c.addRule(rule); err != nil {
+		for _, key := range []string{"ttl", "version", "position", "public"} { // those that a rule's check names
+			if strings.HasPrefix(err.Error(), key) || strings.Contains(err.Error(), "cannot be "+key) {
+				return faultAt(keyNode(node, key), "%v", err)
+			}
+		}
+		return faultAt(node, "%v", err)
 	}
 	return nil
 }
 
+func (c *Config) addRule(rule hub.Rule) error {
+	if err := rule.Check(); err != nil {
+		return err
+	}
+	if earlier, shadowed := c.ruleFor(rule.Match); shadowed {
+		return fmt.Errorf("this rule can never apply, because the first match wins: move it above %s", earlier.Match)
+	}
+	c.Topics = append(c.Topics, rule)
+	return nil
+}
+
+// ruleFor finds the rule that covers a topic, or all of a pattern, in a list that is still growing.
 func (c *Config) ruleFor(topic string) (hub.Rule, bool) {
 	i := slices.IndexFunc(c.Topics, func(rule hub.Rule) bool { return ackproto.Match(rule.Match, topic) })
 	if i < 0 {
@@ -82,12 +85,14 @@ func (c *Config) ruleFor(topic string) (hub.Rule, bool) {
 }
 
 // Rules returns Topics with what the config implies: a feed's topic that no
-// rule matches is latest, and without any rule all other topics are disconnect.
+// rule matches is latest, with the feed's position, and without any rule all
+// other topics are disconnect.
 func (c *Config) Rules() []hub.Rule {
 	complete := Config{Topics: slices.Clone(c.Topics)}
 	for _, feed := range c.Feeds {
 		if _, ruled := complete.ruleFor(feed.Topic); !ruled {
-			complete.Topics = append(complete.Topics, hub.Rule{Match: feed.Topic, Policy: ackproto.Latest})
+			position := hub.PositionPaths{Lat: feed.Source.Position.Lat, Lon: feed.Source.Position.Lon}
+			complete.Topics = append(complete.Topics, hub.Rule{Match: feed.Topic, Policy: ackproto.Latest, Position: position})
 		}
 	}
 	if len(c.Topics) == 0 {

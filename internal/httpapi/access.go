@@ -47,7 +47,7 @@ func (c caller) may(allows func(*auth.Grant, string) (hub.Scope, bool), verb, to
 		return nil, err
 	}
 	switch scope, ok := allows(c.grant, topic); {
-	case ok && scope == nil:
+	case ok:
 		return scope, nil
 	case c.anonymous():
 		return nil, ackproto.Errorf(ackproto.Unauthorized, "to %s %s, send a token or the API key as Authorization: Bearer", verb, topic)

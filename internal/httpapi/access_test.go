@@ -72,6 +72,8 @@ var routeTable = map[string]statuses{
 	"POST /v1/topics/news.1":              forTheKey,
 	"GET /v1/topics/news.secret":          forTheKey,
 	"GET /v1/topics/no-rule":              forTheKeyToMiss,
+	"DELETE /v1/topics/no-rule":           forTheKeyToMiss,
+	"POST /v1/publish":                    {401, 401, 401, 401, 400, 400, 400}, // the body is no list
 	"GET /v1/topics":                      forTheKey,
 	"POST /v1/subjects/api-key/revoke":    {401, 401, 401, 401, 403, 403, 400}, // that subject is reserved
 	"GET /v1/connections":                 forTheKey,

@@ -97,10 +97,12 @@ func (a *API) routes() *echo.Echo {
 
 	e.GET("/v1/ws", a.upgrade, taking("topic...", "ack", "client", "parts"))
 	e.POST("/v1/topics/:topic", a.publish, taking())
-	e.GET("/v1/topics/:topic", a.read, taking("since", "epoch", "limit"))
-	e.GET("/v1/topics/:topic/info", a.describe, taking())
+	e.POST("/v1/publish", a.publishBatch, taking())
+	e.GET("/v1/topics/:topic", a.read, taking("since", "epoch", "limit", "last", "before", "view", "locate", "find"))
+	e.GET("/v1/topics/:topic/info", a.describe, taking("view"))
 
 	e.GET("/v1/topics", a.forOperators(a.listTopics), taking())
+	e.DELETE("/v1/topics/:topic", a.forOperators(a.deleteTopic), taking())
 	e.POST("/v1/subjects/:subject/revoke", a.forOperators(a.revoke), taking())
 	e.GET("/v1/connections", a.forOperators(a.listConnections), taking("limit", "subject"))
 	e.DELETE("/v1/connections/:id", a.forOperators(a.kick), taking())

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
 )
 
 // taking refuses any query but the named parameters, since a filter that was
@@ -57,6 +58,22 @@ func queryNumber(c echo.Context, name string, fallback uint64) (uint64, error) {
 		return 0, ackproto.Errorf(ackproto.BadRequest, "%s must be a whole number, not below 0", name)
 	}
 	return number, nil
+}
+
+func queryFlag(c echo.Context, name string) (bool, error) {
+	value := c.QueryParam(name)
+	if c.QueryParams().Has(name) && value != "true" && value != "false" {
+		return false, ackproto.Errorf(ackproto.BadRequest, "%s must be true or false", name)
+	}
+	return value == "true", nil
+}
+
+// queryView returns the query's view, or nil if it has none.
+func queryView(c echo.Context) (*hub.View, error) {
+	if !c.QueryParams().Has("view") {
+		return nil, nil
+	}
+	return hub.ParseView([]byte(c.QueryParam("view")))
 }
 
 // pathParam returns a part of the path. echo leaves it escaped if the client

@@ -59,6 +59,13 @@ limits: {event_bytes: 100, keys: 1}`)
 		{"POST /v1/topic/a", anEvent, ackproto.NotFound, "/v1/topics/{topic}"},
 		{"GET /v1/topics/a?since=-1", "", ackproto.BadRequest, "since must be"},
 		{"GET /v1/topics/a?since=1", "", ackproto.BadRequest, "epoch"},
+		{"GET /v1/topics/a?last=1&since=0", "", ackproto.BadRequest, "choose one way"},
+		{"GET /v1/topics/a?last=1&limit=2", "", ackproto.BadRequest, "leave one out"},
+		{"GET /v1/topics/a?view={}", "", ackproto.BadRequest, "latest"},
+		{"GET /v1/topics/a/info?view={}", "", ackproto.BadRequest, "latest"},
+		{"GET /v1/topics/state?view=", "", ackproto.BadRequest, "view"},
+		{"GET /v1/topics/state?find=", "", ackproto.BadRequest, "find needs"},
+		{"GET /v1/topics/state?locate=1", "", ackproto.BadRequest, "true or false"},
 		{"GET /v1/topics/a?limit=many", "", ackproto.BadRequest, "limit must be"},
 		{"GET /v1/topics/a?sinse=1", "", ackproto.BadRequest, "which takes since, epoch"},
 		{"GET /v1/topics/a?limit=1&limit=2", "", ackproto.BadRequest, "more than once"},
@@ -69,7 +76,7 @@ limits: {event_bytes: 100, keys: 1}`)
 		call(t, g, c.route, c.body).wantRefusal(t, c.code, c.advice)
 	}
 	call(t, g, "POST /v1/topics/a", anEvent, "Content-Encoding", "br").wantRefusal(t, ackproto.BadRequest, "uncompressed")
-	call(t, g, "PUT /v1/topics/a", anEvent).want(t, http.StatusMethodNotAllowed, "POST").wantHeader(t, "Allow", "OPTIONS, GET, POST")
+	call(t, g, "PUT /v1/topics/a", anEvent).want(t, http.StatusMethodNotAllowed, "POST").wantHeader(t, "Allow", "OPTIONS, DELETE, GET, POST")
 	if published := g.Metric("gateway_published_total"); published != 0 {
 		t.Errorf("%v events were published", published)
 	}
@@ -119,7 +126,7 @@ func TestALatestTopicGivesItsWholeState(t *testing.T) {
 	if p := decode[page](t, call(t, g, "GET /v1/topics/a?limit=1", "")); p.data() != "2 4" || p.Seq != 5 || p.Next != nil {
 		t.Errorf("got %+v", p)
 	}
-	call(t, g, "GET /v1/topics/a/info", "").want(t, http.StatusOK, `{"policy":"latest","durable":false,"position":{"lat":"y","lon":"x"}}`)
+	call(t, g, "GET /v1/topics/a/info", "").want(t, http.StatusOK, `{"policy":"latest","durable":false,"position":{"lat":"y","lon":"x"},"keys":2,"placed":0}`)
 }
 
 func TestOperatorsListAndKick(t *testing.T) {

@@ -90,7 +90,29 @@ func AppendUnsubscribed(dst []byte, topic, reason string) []byte {
 // AppendPublished appends the answer to the publish with the given id, which
 // is JSON or empty.
 func AppendPublished(dst, id []byte, receipt ackproto.Receipt) []byte {
-	dst = appendText(appendID(append(dst, `{"op":"published"`...), id), "epoch", receipt.Epoch)
+	return appendReceipt(append(appendID(append(dst, `{"op":"published"`...), id), ','), receipt)
+}
+
+// AppendReceipt appends the answer to a publish over HTTP.
+func AppendReceipt(dst []byte, receipt ackproto.Receipt) []byte {
+	return appendReceipt(append(dst, '{'), receipt)
+}
+
+// AppendResult appends what became of one topic of a batch. The topic may be any text.
+func AppendResult(dst []byte, topic string, receipt ackproto.Receipt, err error) []byte {
+	dst, _ = jsontext.AppendQuote(append(dst, `{"topic":`...), topic[:min(len(topic), 2*ackproto.MaxName)]) // as in appendText
+	if err == nil {
+		return appendReceipt(append(dst, ','), receipt)
+	}
+	refusal := ackproto.AsError(err)
+	dst = append(append(append(dst, `,"error":{"code":"`...), refusal.Code...), '"')
+	return append(appendText(dst, "message", refusal.Message), "}}"...)
+}
+
+// appendReceipt ends an object with a receipt's members. An epoch is letters and
+// digits, which need no escaping.
+func appendReceipt(dst []byte, receipt ackproto.Receipt) []byte {
+	dst = append(append(append(dst, `"epoch":"`...), receipt.Epoch...), '"')
 	dst = appendNumber(appendNumber(dst, "first", receipt.First), "last", receipt.Last)
 	if receipt.Stale > 0 {
 		dst = appendNumber(dst, "stale", uint64(receipt.Stale))

@@ -1,0 +1,102 @@
+package httpapi
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+const defaultPage = 1000
+
+func (a *API) read(c echo.Context) error {
+	topic, scope, err := a.authorizeRead(c)
+	if err != nil {
+		return err
+	}
+	options, err := readOptions(c)
+	if err != nil {
+		return err
+	}
+	options.Scope = scope
+	return a.pages.send(c.Response(), c.Request(), func() (hub.Page, error) { return a.Hub.Read(c.Request().Context(), topic, options) })
+}
+
+// authorizeRead returns the request's topic, and which of its keys the caller may see.
+func (a *API) authorizeRead(c echo.Context) (topic string, scope hub.Scope, err error) {
+	caller, err := a.callerOf(c)
+	if err != nil {
+		return "", nil, err
+	}
+	topic = pathParam(c, "topic")
+	scope, err = caller.mayRead(topic)
+	return topic, scope, err
+}
+
+func readOptions(c echo.Context) (options hub.ReadOptions, err error) {
+	query := c.QueryParams()
+	var since, before, last, limit uint64
+	for _, number := range []struct {
+		into     *uint64
+		name     string
+		fallback uint64
+	}{{&since, "since", 0}, {&before, "before", math.MaxUint64}, {&last, "last", defaultPage}} {
+		if *number.into, err = queryNumber(c, number.name, number.fallback); err != nil {
+			return options, err
+		}
+	}
+	if limit, err = queryNumber(c, "limit", last); err != nil {
+		return options, err
+	}
+	switch backwards := query.Has("last") || query.Has("before"); {
+	case backwards && query.Has("since"):
+		return options, ackproto.Errorf(ackproto.BadRequest, "since reads forwards, and last and before backwards: choose one way")
+	case query.Has("last") && query.Has("limit"):
+		return options, ackproto.Errorf(ackproto.BadRequest, "last and limit both say how many events: leave one out")
+	case query.Has("find") && query.Get("find") == "":
+		return options, ackproto.Errorf(ackproto.BadRequest, "find needs the text to look for")
+	case backwards:
+		options.Before = &ackproto.Position{Epoch: query.Get("epoch"), Seq: before}
+	default:
+		options.Since = &ackproto.Position{Epoch: query.Get("epoch"), Seq: since}
+	}
+	options.Limit, options.Find = int(limit), query.Get("find")
+	if options.Locate, err = queryFlag(c, "locate"); err != nil {
+		return options, err
+	}
+	options.View, err = queryView(c)
+	return options, err
+}
+
+// describe tells a reader what it needs to show a topic.
+func (a *API) describe(c echo.Context) error {
+	topic, scope, err := a.authorizeRead(c)
+	if err != nil {
+		return err
+	}
+	view, err := queryView(c)
+	if err != nil {
+		return err
+	}
+	rule, err := a.Hub.Rule(topic)
+	if err != nil {
+		return err
+	}
+	description := struct {
+		Policy   ackproto.Policy   `json:"policy"`
+		Durable  bool              `json:"durable"`
+		Position hub.PositionPaths `json:"position,omitzero"`
+		*hub.Info
+	}{Policy: rule.Policy, Durable: rule.Durable, Position: rule.Position}
+	if rule.Policy == ackproto.Latest || view != nil { // the hub refuses a view of a log
+		description.Info = new(hub.Info)
+		if *description.Info, err = a.Hub.Info(c.Request().Context(), topic, view, scope); err != nil {
+			return err
+		}
+	}
+	c.Response().Header().Set("Cache-Control", "no-store")
+	return c.JSON(http.StatusOK, description)
+}
