@@ -18,6 +18,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/httpapi"
 	"github.com/spillway-gateway/spillway/internal/metrics"
+	"github.com/spillway-gateway/spillway/internal/presence"
 	"github.com/spillway-gateway/spillway/internal/session"
 	"github.com/spillway-gateway/spillway/internal/socket"
 	"github.com/spillway-gateway/spillway/internal/storage"
@@ -44,6 +45,7 @@ type Gateway struct {
 	store     storage.Store // nil if every topic is in memory
 	hub       *hub.Hub
 	authority *auth.Authority // nil without access control
+	presence  *presence.Tracker
 	feeds     *bridge.Bridge
 	sessions  *session.Registry
 	api       *httpapi.API
@@ -89,6 +91,9 @@ func (g *Gateway) start(given Config) (err error) {
 		return err
 	}
 	g.sessions.Authority = g.authority
+	if err := g.startPresence(); err != nil {
+		return err
+	}
 	if g.feeds, err = bridge.Start(g.hub, bridge.Options{Feeds: g.config.Feeds, Cluster: g.cluster(), Logger: logger}); err != nil {
 		return err
 	}
@@ -159,6 +164,20 @@ func (g *Gateway) startAuthority() (err error) {
 	g.authority, err = auth.New(ctx, g.config.Auth, auth.Options{
 		Rule: g.hub.Rule, Ledger: g.store, Recheck: g.sessions.Recheck, Logger: g.options.Logger,
 	})
+	return err
+}
+
+func (g *Gateway) startPresence() (err error) {
+	if g.authority == nil && slices.ContainsFunc(g.config.Topics, func(rule hub.Rule) bool { return rule.Presence }) {
+		g.options.Logger.Warn("presence will show nobody: it goes by the sub of tokens, so set GATEWAY_JWT_SECRET")
+	}
+	g.presence, err = presence.Start(presence.Options{
+		Hub: g.hub, Network: g.cluster(), EventBytes: g.config.Limits.Hub.EventBytes, Logger: g.options.Logger,
+	})
+	if err == nil {
+		g.sessions.Join = g.presence.Join
+		g.atEnd(g.presence.Close)
+	}
 	return err
 }
 

@@ -1,0 +1,223 @@
+package presence
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/time/rate"
+)
+
+// A Network carries messages to every node of a cluster, in each sender's order.
+// It may lose some, and may return them to their sender.
+type Network interface {
+	Broadcast(data []byte) error
+	// Listen has receive called with each message until ctx ends.
+	Listen(ctx context.Context, receive func(data []byte)) error
+}
+
+const (
+	// beatEvery is how often a node with connections shows that it lives, and how
+	// often at most it repeats all its counts.
+	beatEvery = time.Second
+	// deadAfter is the silence after which a node's connections count as gone.
+	deadAfter = 8 * time.Second
+	// splitAt keeps a message within what a Network carries.
+	splitAt = 128 << 10
+)
+
+// A count is what one node, or all of them, know of a seat.
+type count struct {
+	Connections int            `json:"connections"`
+	Info        jsontext.Value `json:"info,omitzero"`
+	// JoinedAt, in Unix milliseconds, lets the nodes agree on the newest Info.
+	JoinedAt int64 `json:"joined_at,omitzero"`
+}
+
+// A message holds counts that have changed. They are whole numbers rather than
+// differences, so one that is repeated does no harm.
+type message struct {
+	Node string `json:"node"`
+	Seq  uint64 `json:"seq"`
+	// Afresh voids the node's earlier counts: all that hold follow from here on.
+	Afresh bool `json:"afresh,omitzero"`
+	// Missed names the nodes that should start afresh, since a message was lost.
+	Missed []string `json:"missed,omitempty"`
+	Counts []report `json:"counts,omitempty"`
+}
+
+type report struct {
+	Topic   string `json:"topic"`
+	Subject string `json:"subject"`
+	Count   count  `json:"count"`
+}
+
+type counts map[seat]count
+
+func (c counts) set(s seat, value count) {
+	if c[s] = value; value.Connections <= 0 {
+		delete(c, s)
+	}
+}
+
+// A peer is another node, from its start to its stop.
+type peer struct {
+	counts  counts
+	seq     uint64
+	heardAt time.Time
+	missed  bool // a message, and it has not started afresh since
+}
+
+// A census holds the counts of every node.
+type census struct {
+	network Network
+	logger  *slog.Logger
+	warn    rate.Sometimes
+	node    string
+
+	own   counts
+	peers map[string]*peer
+
+	seq              uint64
+	sentAt, afreshAt time.Time
+	mustAsk, asked   bool // to start afresh: we a peer, and a peer us
+}
+
+func newCensus(network Network, logger *slog.Logger) *census {
+	return &census{
+		network: network, logger: logger, warn: rate.Sometimes{Interval: time.Minute},
+		node: rand.Text(), own: counts{}, peers: map[string]*peer{},
+	}
+}
+
+// idle reports whether nothing is due until somebody joins, here or elsewhere.
+func (c *census) idle() bool {
+	return c.network == nil || len(c.own) == 0 && len(c.peers) == 0
+}
+
+// total adds up a seat over all nodes.
+func (c *census) total(s seat) count {
+	total := c.own[s]
+	for _, p := range c.peers {
+		other, present := p.counts[s]
+		if !present {
+			continue
+		}
+		total.Connections += other.Connections
+		if other.JoinedAt > total.JoinedAt || other.JoinedAt == total.JoinedAt && bytes.Compare(other.Info, total.Info) > 0 {
+			total.Info, total.JoinedAt = other.Info, other.JoinedAt
+		}
+	}
+	return total
+}
+
+// update takes in what has happened, and tells the other nodes. Its result has
+// a key for each seat whose total may have changed.
+func (c *census) update(now time.Time, notes []note, heard []message) (changed counts) {
+	changed = make(counts, len(notes))
+	for _, n := range notes {
+		own := c.own[n.seat]
+		if own.Connections += n.change; n.change > 0 {
+			own.Info, own.JoinedAt = n.info, now.UnixMilli()
+		}
+		c.own.set(n.seat, own)
+		changed[n.seat] = c.own[n.seat]
+	}
+	if len(notes) > 0 && len(c.own) == 0 {
+		c.own = counts{} // a map never shrinks
+	}
+	if c.network == nil {
+		return changed
+	}
+	c.tell(now, changed)
+	for _, m := range heard {
+		c.apply(now, m, changed)
+	}
+	for node, p := range c.peers {
+		if now.Sub(p.heardAt) >= deadAfter {
+			maps.Copy(changed, p.counts)
+			delete(c.peers, node)
+		}
+	}
+	return changed
+}
+
+func (c *census) apply(now time.Time, m message, changed counts) {
+	p := c.peers[m.Node]
+	if p == nil {
+		p = &peer{counts: counts{}}
+		c.peers[m.Node] = p
+	}
+	if m.Afresh { // the grace period hides the moment until the rest is here
+		maps.Copy(changed, p.counts)
+		p.counts, p.missed = counts{}, false
+	} else if m.Seq != p.seq+1 {
+		p.missed, c.mustAsk = true, true
+	}
+	p.seq, p.heardAt = m.Seq, now
+	for _, r := range m.Counts {
+		s := seat{r.Topic, r.Subject}
+		p.counts.set(s, r.Count)
+		changed[s] = r.Count
+	}
+	for _, node := range m.Missed {
+		c.asked = c.asked || node == c.node
+	}
+}
+
+// tell sends this node's news, or only a sign of life. A node that has no
+// connections and misses nothing is silent.
+func (c *census) tell(now time.Time, news counts) {
+	var m message
+	for node, p := range c.peers {
+		if p.missed {
+			m.Missed = append(m.Missed, node)
+		}
+	}
+	if c.asked && now.Sub(c.afreshAt) >= beatEvery {
+		m.Afresh, news, c.asked, c.afreshAt = true, c.own, false, now
+	}
+	beat := now.Sub(c.sentAt) >= beatEvery && (len(c.own) > 0 || m.Missed != nil)
+	if len(news) == 0 && !beat && !m.Afresh && !c.mustAsk {
+		return
+	}
+	c.sentAt, c.mustAsk = now, false
+	size := 0
+	for s, count := range news {
+		if size >= splitAt {
+			c.send(m)
+			m, size = message{}, 0
+		}
+		const envelope, longestEscape = 100, len(`\u0000`)
+		size += envelope + len(s.topic) + longestEscape*len(s.subject) + len(count.Info)
+		m.Counts = append(m.Counts, report{s.topic, s.subject, count})
+	}
+	c.send(m)
+}
+
+// send needs no retry: the others see the gap in Seq, and ask.
+func (c *census) send(m message) {
+	c.seq++
+	m.Node, m.Seq = c.node, c.seq
+	data, err := json.Marshal(m)
+	if err == nil {
+		err = c.network.Broadcast(data)
+	}
+	if err != nil {
+		c.warn.Do(func() { c.logger.Warn("cannot tell the other nodes who is present", "error", err) })
+	}
+}
+
+// decode returns a message from another node. It is safe on any goroutine.
+func (c *census) decode(data []byte) (m message, ok bool) {
+	if err := json.Unmarshal(data, &m); err != nil {
+		c.warn.Do(func() { c.logger.Warn("cannot read who is present on another node", "error", err) })
+		return m, false
+	}
+	return m, m.Node != c.node
+}

@@ -1,0 +1,154 @@
+// Package presence tells who is subscribed to a topic, in the latest topic
+// TOPIC~presence: one key for each subject, whatever its number of connections.
+//
+// Each node counts its own connections and tells the others. Every node then
+// adds the counts up and writes the topic for its own readers. A count that
+// rises shows at once, and one that falls only after a grace period, so neither
+// a reload nor a move to another node flickers.
+//
+// One goroutine does all of this, in steps. A join only leaves it a note.
+package presence
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+// stepEvery spaces the steps while there is work, so that joins share a step.
+const stepEvery = 20 * time.Millisecond
+
+// Options configure a Tracker.
+type Options struct {
+	Hub     *hub.Hub
+	Network Network // nil outside a cluster
+	// EventBytes is the hub's limit on an event, if that is not the default.
+	EventBytes int
+	Logger     *slog.Logger
+}
+
+// A Tracker keeps the presence topics of one node. All its methods may overlap.
+type Tracker struct {
+	mu    sync.Mutex
+	notes []note
+	heard []message
+
+	reloaded atomic.Bool
+	wakeup   chan struct{}
+	stop     context.CancelFunc
+	done     chan struct{}
+
+	// Only the goroutine of run uses these.
+	census *census
+	rooms  *rooms
+}
+
+// A seat is one subject in one topic.
+type seat struct{ topic, subject string }
+
+// A note says that a connection has joined or left.
+type note struct {
+	seat
+	change int // 1 or -1
+	info   []byte
+}
+
+// Start returns a tracker that is running. Close must follow.
+func Start(options Options) (*Tracker, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	ctx, stop := context.WithCancel(context.Background())
+	t := &Tracker{wakeup: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
+	t.census = newCensus(options.Network, options.Logger)
+	t.rooms = newRooms(options, t.census.total)
+	if options.Network != nil {
+		if err := options.Network.Listen(ctx, t.hear); err != nil {
+			stop()
+			return nil, fmt.Errorf("cannot listen for the presence of other nodes: %w", err)
+		}
+	}
+	go t.run(ctx)
+	return t, nil
+}
+
+// Join counts a connection of subject to topic until leave is called, which
+// must happen once. info is JSON or nil, and must not change afterwards. Neither
+// call blocks or takes a lock of the hub.
+func (t *Tracker) Join(topic, subject string, info []byte) (leave func()) {
+	t.add(note{seat{topic, subject}, 1, info})
+	return func() { t.add(note{seat{topic, subject}, -1, nil}) }
+}
+
+func (t *Tracker) add(n note) {
+	t.mu.Lock()
+	t.notes = append(t.notes, n)
+	t.mu.Unlock()
+	t.wake()
+}
+
+// Reload must follow a change of the hub's rules.
+func (t *Tracker) Reload() {
+	t.reloaded.Store(true)
+	t.wake()
+}
+
+func (t *Tracker) hear(data []byte) {
+	if m, ok := t.census.decode(data); ok {
+		t.mu.Lock()
+		t.heard = append(t.heard, m)
+		t.mu.Unlock()
+		t.wake()
+	}
+}
+
+func (t *Tracker) wake() {
+	select {
+	case t.wakeup <- struct{}{}:
+	default:
+	}
+}
+
+// Close tells the other nodes of the last leaves, and stops. Call it after the
+// connections have ended, and before the hub is closed.
+func (t *Tracker) Close() {
+	t.stop()
+	<-t.done
+}
+
+func (t *Tracker) run(ctx context.Context) {
+	defer close(t.done)
+	for ctx.Err() == nil {
+		if t.census.idle() && t.rooms.idle() {
+			select {
+			case <-t.wakeup:
+			case <-ctx.Done():
+			}
+		}
+		t.step(time.Now())
+		select {
+		case <-time.After(stepEvery):
+		case <-ctx.Done():
+		}
+	}
+	t.step(time.Now())
+}
+
+func (t *Tracker) step(now time.Time) {
+	t.mu.Lock()
+	notes, heard := t.notes, t.heard
+	t.notes, t.heard = nil, nil
+	t.mu.Unlock()
+
+	for changed := range t.census.update(now, notes, heard) {
+		t.rooms.recount(now, changed)
+	}
+	if t.reloaded.Swap(false) {
+		t.rooms.reopen()
+	}
+	t.rooms.write(now)
+}
