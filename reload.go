@@ -48,6 +48,7 @@ func (g *Gateway) Reload(config Config) error {
 	g.config = next
 	g.api.Reload(next)
 	commitAuth()
+	g.presence.Reload()
 	return nil
 }
 
