@@ -120,7 +120,7 @@ func (g *Gateway) start(given Config) (err error) {
 // for the gateway's options.
 func (g *Gateway) checked(given Config) (*config.Config, error) {
 	if g.options.Authenticate != nil {
-		given.Auth.Authenticate = asHook(g.options.Authenticate)
+		given.Auth.Authenticate = g.askApp
 	}
 	cfg, err := config.Config(given).Checked()
 	switch {

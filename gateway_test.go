@@ -35,7 +35,7 @@ func TestEverythingWorksUnderAPrefix(t *testing.T) {
 		"net/http stripping the slash": onMux("/app/live/"),
 		"echo": func(g http.Handler) http.Handler {
 			e := echo.New()
-			e.Use(middleware.Recover(), middleware.RequestID())
+			e.Use(middleware.Recover(), middleware.Gzip())
 			e.Any("/app/live*", echo.WrapHandler(http.StripPrefix("/app/live", g)))
 			return e
 		},
@@ -129,5 +129,23 @@ func TestOnlyDurableLinksNATS(t *testing.T) {
 	linked := string(must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()))
 	if !strings.Contains(linked, "spillway/hub\n") || strings.Contains(linked, "nats-io") {
 		t.Errorf("the package links:\n%s", linked)
+	}
+}
+
+func TestPublishChecksWhatAnAppGivesIt(t *testing.T) {
+	g := start(t, parse("{}"), open)
+	s := subscribe(t, g, "a", spillway.SubscribeOptions{})
+	for _, bad := range []spillway.Event{{}, {Data: []byte("hello")}, {Data: []byte("\"\xff\"")}, {Delete: true}} {
+		_, err := g.Publish(t.Context(), "a", event("", 0), bad)
+		wantError(t, err, string(ackproto.BadRequest))
+	}
+	passedOn := spillway.Event{Seq: 9, From: "ada", Left: true, At: ackproto.Place{1, 2}, Data: []byte("[1,\n 2]")}
+	for _, duplicate := range []bool{false, true} {
+		if receipt := must(g.PublishOnce(t.Context(), "a", "once", passedOn)); receipt.Last != 1 || receipt.Duplicate != duplicate {
+			t.Errorf("got %+v", receipt)
+		}
+	}
+	if got := must(s.Next(t.Context())); got.Seq != 1 || got.From != "" || got.Left || got.At != nil || string(got.Data) != "[1,2]" {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"runtime/debug"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -43,15 +44,20 @@ type (
 	View = ackproto.View
 )
 
-// asHook gives Options.Authenticate the form that an Authority asks for.
-func asHook(authenticate func(*http.Request) (Grant, error)) func(*http.Request) (*auth.Claims, error) {
-	return func(r *http.Request) (*auth.Claims, error) {
-		grant, err := authenticate(r)
-		if err != nil || reflect.ValueOf(grant).IsZero() {
-			return nil, err
+// askApp is Options.Authenticate in the form that an Authority asks for. By then a
+// socket is no longer the HTTP server's, which could not clean up after a panic.
+func (g *Gateway) askApp(r *http.Request) (claims *auth.Claims, err error) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			g.options.Logger.Error("Authenticate panicked", "panic", failure, "stack", string(debug.Stack()))
+			err = ackproto.Errorf(ackproto.Unavailable, "the application could not check the request: try again")
 		}
-		return (*auth.Claims)(&grant), nil
+	}()
+	grant, err := g.options.Authenticate(r)
+	if err != nil || reflect.ValueOf(grant).IsZero() {
+		return nil, err
 	}
+	return (*auth.Claims)(&grant), nil
 }
 
 // Revoke ends the grants and tokens that a subject has been issued so far, on every

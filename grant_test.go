@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-gateway/spillway"
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/loadtest/harness"
 )
 
 // byCookie is an app whose session cookie names one of the grants.
@@ -19,6 +20,8 @@ func byCookie(grants map[string]spillway.Grant) spillway.Options {
 			return spillway.Grant{}, nil
 		case cookie.Value == "outage":
 			return spillway.Grant{}, ackproto.Errorf(ackproto.Unavailable, "the sessions are out of reach")
+		case cookie.Value == "bug":
+			panic("a bug in the app")
 		case cookie.Value == "forged":
 			return spillway.Grant{}, errors.New("a detail for the app's own eyes")
 		default:
@@ -52,6 +55,7 @@ func TestTheAppsCookieDecides(t *testing.T) {
 		{401, "not valid", "GET", "/v1/topics/chat.7", "nameless", ""},
 		{401, "does not accept", "GET", "/v1/topics/news", "forged", ""},
 		{503, "out of reach", "GET", "/v1/topics/news", "outage", ""},
+		{503, "could not check", "GET", "/v1/topics/news", "bug", ""},
 		{204, "", "POST", "/v1/subjects/ada/revoke", "admin", ""},
 		{401, "revoked", "GET", "/v1/topics/chat.7", "ada", ""},
 	} {
@@ -69,5 +73,25 @@ func TestTheReadOnlyKeyOnlyLooks(t *testing.T) {
 		{"GET", "/v1/topics/a"}, {"POST", "/v1/topics/a"}, {"DELETE", "/v1/connections/1"}, {"DELETE", "/v1/consumers/a/b"}, {"POST", "/v1/subjects/ada/revoke"},
 	} {
 		wantReply(t, http.StatusForbidden, "", route[0], url+route[1], "", "Authorization", "Bearer "+key)
+	}
+}
+
+func TestAGrantsViewAndItsRevocationReachASocket(t *testing.T) {
+	acme := spillway.View{Where: map[string]any{"customer": "acme"}}
+	g := start(t, parse("topics: [{match: orders, policy: latest}]"), byCookie(map[string]spillway.Grant{
+		"ada": {Subject: "ada", SubscribeViews: []spillway.TopicView{{Topic: "orders", View: acme}}},
+	}))
+	must(g.Publish(t.Context(), "orders", event("1", map[string]string{"customer": "other"}), event("2", acme.Where)))
+	wantNext(t, subscribe(t, g, "orders", spillway.SubscribeOptions{View: &acme}), `{"customer":"acme"}`)
+
+	reader := harness.App{Handler: g}.Start(t).With("Cookie", "session=ada").Subscribe("orders")
+	if got := reader.TakeUntilSynced(); len(got) != 1 || got[0].Key != "2" {
+		t.Errorf("got %+v", got)
+	}
+	if err := g.Revoke(t.Context(), "ada"); err != nil {
+		t.Fatal(err)
+	}
+	if closed, _ := reader.Closed(); closed.Code != 4402 {
+		t.Errorf("got %v", &closed)
 	}
 }

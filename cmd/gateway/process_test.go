@@ -7,10 +7,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -112,6 +114,39 @@ func TestSIGTERMClosesSocketsAndExitsCleanly(t *testing.T) {
 	if err := p.Wait(); err != nil {
 		t.Errorf("the process ended with %v", err)
 	}
+}
+
+func TestSIGHUPReloadsOrSaysWhyNot(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "gateway.yaml")
+	write := func(text string) {
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("topics: [{match: b, policy: latest}]")
+	p := startGatewayProcess(t, 256, "GATEWAY_CONFIG="+file)
+	reload := func(text, logged, metric string) {
+		t.Helper()
+		write(text)
+		if err := p.Process.Signal(syscall.SIGHUP); err != nil {
+			t.Fatal(err)
+		}
+		p.awaitLog(logged)
+		reply, err := http.Get(p.url + "/metrics")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer reply.Body.Close()
+		if text, err := io.ReadAll(reply.Body); err != nil || !strings.Contains(string(text), metric) {
+			t.Errorf("the metrics lack %s (%v)", metric, err)
+		}
+	}
+	reload("topics: [{match: a}]", "line 1: policy is missing", "gateway_last_reload_failed 1")
+	reload("", "has no settings", `gateway_reloads_total{outcome="refused"} 2`)
+	reload("tls: {cert: a, key: b}", "without a restart", "gateway_last_reload_failed 1")
+	p.wantFirst("", "unknown_topic")
+	reload("topics: [{match: a, policy: latest}]", "reloaded", "gateway_last_reload_failed 0")
+	p.wantFirst("", "subscribed")
 }
 
 func TestRunningOutOfDescriptorsIsReportedAndSurvived(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/time/rate"
 
-	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
@@ -120,14 +119,6 @@ func (a *API) routes() *echo.Echo {
 	e.GET("/demo/api/*", serveDemo)
 	e.PUT("/demo/api/*", a.forOperators(serveDemo))
 	return e
-}
-
-// upgrade leaves credentials to the socket, which can tell a browser why it is refused.
-func (a *API) upgrade(c echo.Context) error {
-	if c.Request().Header.Get("Upgrade") == "" {
-		return ackproto.Errorf(ackproto.BadRequest, "this route takes a WebSocket; a proxy must pass on the headers Upgrade and Connection")
-	}
-	return a.Sockets.Upgrade(c.Response().Writer, c.Request())
 }
 
 func (a *API) scrape(c echo.Context) error {

@@ -66,9 +66,8 @@ func newBodyReader(limits config.Limits) *bodyReader {
 func (br *bodyReader) read(w http.ResponseWriter, r *http.Request, use func(text []byte) error) error {
 	b, pool := body{reader: br, request: r}, smallBuffers
 	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
-	// An app's own server may set no deadline. Where none can be set, none is needed.
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(br.timeout))
+	// An app's own server may have set no deadline. This one ends with the body.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(br.timeout))
 	if r.ContentLength < 0 || r.ContentLength >= smallBody || encoding != "" {
 		pool = otherBuffers
 		b.share = &share{budget: br.budget, cutOff: func() { _ = http.NewResponseController(w).SetReadDeadline(longAgo) }}
@@ -85,7 +84,6 @@ func (br *bodyReader) read(w http.ResponseWriter, r *http.Request, use func(text
 	if err := b.receive(encoding); err != nil {
 		return hangUp(w, err)
 	}
-	_ = connection.SetReadDeadline(time.Time{}) // or it would end a publish that is held
 	return use(b.text)
 }
 

@@ -18,6 +18,9 @@ func (a *API) listConnections(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.QueryParams().Has("subject") && c.QueryParam("subject") == "" {
+		return ackproto.Errorf(ackproto.BadRequest, "subject is empty: leave it out to list everybody")
+	}
 	total, slowest := a.Sessions.Connections(int(limit), c.QueryParam("subject"))
 	return c.JSON(http.StatusOK, map[string]any{"total": total, "connections": slowest})
 }

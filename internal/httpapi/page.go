@@ -31,7 +31,7 @@ func newPageWriter(limits config.Limits) *pageWriter {
 // send writes the page that read returns. It holds no page while it waits for
 // room, and so reads again afterwards.
 func (p *pageWriter) send(w http.ResponseWriter, r *http.Request, read func() (hub.Page, error)) error {
-	// An app's own server may set no deadline. Where none can be set, none is needed.
+	// An app's own server may have set no deadline.
 	connection := http.NewResponseController(w)
 	_ = connection.SetWriteDeadline(time.Now().Add(p.timeout))
 	page, err := read()
