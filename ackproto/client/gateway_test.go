@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -137,6 +139,50 @@ func TestTheClientWorksThroughATLSProxyUnderAPrefix(t *testing.T) {
 	defer proxy.Close()
 	c := must(client.Dial(t.Context(), proxy.URL+"/live/", client.Options{Transport: proxy.Client().Transport, Token: client.StaticToken(gateway.APIKey)}))(t)
 	must(c.Publish(t.Context(), "t", hello.Events...))(t)
+	if page := must(c.History(t.Context(), "t", client.HistoryOptions{}))(t); len(page.Events) != 1 {
+		t.Errorf("the history is %v", page)
+	}
 	c.Close()
 	gateway.AwaitMetric(1, "gateway_disconnects_total", "cause=client_closed")
+}
+
+func TestAUserWhoHasJustJoinedARoomGetsIn(t *testing.T) {
+	gateway := harness.Config{AccessControl: true, YAML: `topics: [{match: "*", policy: disconnect, sender: true, presence: true}]`}.Start(t)
+	var room atomic.Value
+	room.Store("lobby")
+	c := gateway.Client(client.Options{Token: func(context.Context) (string, error) {
+		rooms := []string{room.Load().(string)}
+		return gateway.Token(harness.Grant{Subject: "ada", Subscribe: rooms, Publish: rooms}), nil
+	}})
+	room.Store("a")
+	must(c.Publish(t.Context(), "a", hello.Events...))(t)
+	room.Store("b")
+	must(c.History(t.Context(), "b", client.HistoryOptions{}))(t)
+	if _, err := c.History(t.Context(), "a", client.HistoryOptions{}); code(err) != ackproto.Forbidden {
+		t.Errorf("a room that was left: %v", err)
+	}
+	room.Store("c")
+	received := collect(t, c, "c", 1)
+	online := must(c.Presence(t.Context(), "c", client.StateOptions{}))(t)
+	gateway.Await("ada's presence", func() bool { _, ok := online.Get("ada"); return ok })
+	must(c.Publish(t.Context(), "c", hello.Events...))(t)
+	if from := received()[0].From; from != "ada" {
+		t.Errorf("the event is from %q", from)
+	}
+}
+
+func TestARefusedViewLeavesTheOldOneAcrossARestart(t *testing.T) {
+	gateway := harness.Start(t, `topics: [{match: fleet, policy: latest, version: v}]`)
+	c := gateway.Client(client.Options{})
+	state := must(c.Latest(t.Context(), "fleet", client.StateOptions{View: only("a")}))(t)
+	if err := state.SetView(t.Context(), ackproto.View{BBox: []float64{1}}); code(err) != ackproto.BadRequest {
+		t.Errorf("a box of one number: %v", err)
+	}
+	gateway.Restart()
+	version := func(v int) map[string]int { return map[string]int{"v": v} }
+	gateway.Publish("fleet", harness.Keyed("b", version(2)), harness.Keyed("a", version(2)))
+	gateway.Await("only the key in view", func() bool { _, ok := state.Get("a"); return ok && state.Live() && state.Len() == 1 })
+	if receipt := must(c.Publish(t.Context(), "fleet", harness.Keyed("a", version(1))))(t); receipt.Stale != 1 {
+		t.Errorf("an older version got %+v", receipt)
+	}
 }

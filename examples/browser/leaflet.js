@@ -9,24 +9,32 @@ const statusLine = /** @type {HTMLElement} */ (document.getElementById("status")
 
 /** @type {Map<string, L.CircleMarker>} */
 const markers = new Map();
+let fitted = false;
 
-/** @type {import("spillway-client").LiveMap<{lat?: number, lon?: number}>} */
 const fleet = connect().latest("fleet", {
+  locate: true,
   onChange({ changed, removed }) {
-    const wasEmpty = markers.size === 0;
     for (const key of [...changed, ...removed]) update(key);
-    if (wasEmpty && markers.size > 0) map.fitBounds(L.featureGroup([...markers.values()]).getBounds());
+    fitOnce();
   },
   onStatus({ state, feed, error }) {
     statusLine.textContent = error?.message ?? (feed === "silent" ? "the feed is silent" : state);
+    fitOnce();
   },
 });
 
+/** A snapshot comes in several batches, and is whole once the map is live. */
+function fitOnce() {
+  if (fitted || fleet.status.state !== "live" || markers.size === 0) return;
+  fitted = true;
+  map.fitBounds(L.featureGroup([...markers.values()]).getBounds(), { padding: [20, 20], animate: false });
+}
+
 /** @param {string} key */
 function update(key) {
-  const { lat, lon } = fleet.get(key) ?? {};
+  const [lon, lat] = fleet.at(key) ?? [];
   const marker = markers.get(key);
-  if (typeof lat !== "number" || typeof lon !== "number") {
+  if (lat === undefined || lon === undefined) {
     marker?.remove();
     markers.delete(key);
   } else if (marker) {

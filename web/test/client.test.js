@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { WebSocket } from "ws";
 import { connect } from "../client.js";
-import { byName, eventually, SECRETS, startGateway } from "./support/gateway.js";
+import { byName, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
 
 function open(t, gateway, options) {
   const client = connect(gateway.url, { WebSocket, retryDelay: 5, maxRetryDelay: 20, ...options });
@@ -218,3 +218,92 @@ test(
     }
   },
 );
+
+test("maps that share, part and change views end equal to their views, however often links fail", async (t) => {
+  const gateway = await startGateway(t, { config: byName({ window: 8 }) });
+  const random = seeded(13);
+  const client = open(t, gateway, { WebSocket: flaky(random) });
+  const readers = numbers(4).map(() => {
+    const reader = { group: 0, copy: new Map() };
+    reader.map = client.latest("latest", {
+      view: { where: { group: 0 } },
+      onChange({ changed, removed }) {
+        for (const key of changed) reader.copy.set(key, reader.map.get(key));
+        for (const key of removed) assert.ok(reader.copy.delete(key));
+        if (random(4) === 0) return new Promise(setImmediate);
+      },
+    });
+    return reader;
+  });
+  const publisher = open(t, gateway);
+  const topic = new Map();
+  const answers = [];
+  for (const step of numbers(1000)) {
+    const [key, data, reader] = [`k${random(40)}`, { group: random(3), step }, readers[random(4)]];
+    const deleted = random(5) === 0;
+    await publisher.publish("latest", deleted ? { key, delete: true } : { key, data });
+    if (deleted) topic.delete(key);
+    else topic.set(key, data);
+    if (random(10) === 0) answers.push(reader.map.setView({ where: { group: (reader.group = random(3)) } }));
+    if (random(30) === 0) reader.map.setView({ box: [] }).catch(() => {});
+  }
+  await Promise.all(answers);
+  for (const { group, map, copy } of readers) {
+    const want = new Map([...topic].filter(([, data]) => data.group === group));
+    await eventually(() =>
+      assert.deepEqual([new Map(map), copy, map.view], [want, want, { where: { group } }]),
+    );
+  }
+});
+
+test("a user who has just joined a room gets in, and her publishes keep their order", async (t) => {
+  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
+  let room = "wait.lobby";
+  const client = open(t, gateway, { token: () => gateway.token("--subscribe", room, "--publish", room) });
+  await client.publish(room, { data: 0 });
+  room = "wait.a";
+  const receipts = await Promise.all(numbers(20).map((data) => client.publish(room, { data })));
+  assert.deepEqual(
+    receipts.map((receipt) => receipt.first),
+    numbers(20),
+  );
+  room = "wait.b";
+  assert.deepEqual((await client.history(room)).events, []);
+  room = "latest.c";
+  await live(client.latest(room));
+  await assert.rejects(client.history("wait.a"), { code: "forbidden" });
+});
+
+test("publishMany gives each topic its own result", async (t) => {
+  const client = open(t, await startGateway(t, { config: byName() }));
+  const results = await client.publishMany([
+    { topics: ["wait", "other"], events: { data: 1 } },
+    { topic: "latest", events: [{ key: "a", data: 1 }], idempotencyKey: "once" },
+  ]);
+  assert.deepEqual(
+    results.map(({ topic, last, error }) => [topic, error?.code ?? last]),
+    [
+      ["wait", 1],
+      ["other", "unknown_topic"],
+      ["latest", 1],
+    ],
+  );
+});
+
+test("a map keeps a feed's records through a restart with the source down", async (t) => {
+  let records = [{ id: "a" }, { id: "b" }];
+  const url = await serve(t, (_, reply) => reply.writeHead(records ? 200 : 503).end(JSON.stringify(records)));
+  const feeds = [{ name: "f", topic: "latest", url, key: "id", interval: "100ms" }];
+  const gateway = await startGateway(t, { config: { ...byName(), feeds } });
+  const removals = [];
+  const map = open(t, gateway).latest("latest", { onChange: ({ removed }) => removals.push(...removed) });
+  await eventually(() => assert.equal(map.size, 2));
+  await gateway.kill();
+  records = undefined;
+  await gateway.start();
+  await eventually(() => assert.deepEqual([map.status.stale, map.size], [true, 2]));
+  records = [{ id: "a" }];
+  await eventually(() =>
+    assert.deepEqual([map.status.stale, [...map.keys()], removals], [false, ["a"], ["b"]]),
+  );
+});

@@ -6,9 +6,9 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { WebSocket } from "ws";
 import { executablePath, FLAGS } from "./browser.js";
 import { eventually } from "./gateway.js";
+import { remoteControl } from "./remote.js";
 
 async function launch(t) {
   const profile = mkdtempSync(join(tmpdir(), "spillway-"));
@@ -25,19 +25,7 @@ async function launch(t) {
   });
   let log = "";
   child.stderr.on("data", (text) => (log += text));
-  const socket = new WebSocket(await eventually(() => log.match(/(ws:\S+)\n/)[1]));
-  await once(socket, "open");
-  socket.on("message", (text) => {
-    const reply = JSON.parse(text);
-    socket.emit(`reply ${reply.id}`, reply);
-  });
-  let lastId = 0;
-  return async (method, params, sessionId) => {
-    socket.send(JSON.stringify({ id: ++lastId, method, params, sessionId }));
-    const [{ result, error }] = await once(socket, `reply ${lastId}`);
-    if (error || result.exceptionDetails) throw new Error(JSON.stringify(error ?? result.exceptionDetails));
-    return result;
-  };
+  return remoteControl(await eventually(() => log.match(/(ws:\S+)\n/)[1]));
 }
 
 /** Opens a page of 1280 by 800. `browser` and `send` call a DevTools method on the browser and the page. */

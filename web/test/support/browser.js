@@ -8,25 +8,29 @@ import { eventually } from "./gateway.js";
 
 export const FLAGS = ["--disable-gpu", "--disable-quic"];
 
-export const executablePath =
-  process.env.CHROMIUM ??
-  process.env.PATH.split(delimiter)
-    .flatMap((directory) =>
-      ["chromium", "chromium-browser", "google-chrome"].map((name) => join(directory, name)),
-    )
-    .find(existsSync);
+/** Finds a browser. Without one, `needed` skips a test, except that under CI this throws. */
+export function findBrowser(variable, names) {
+  const candidates = process.env.PATH.split(delimiter).flatMap((dir) => names.map((name) => join(dir, name)));
+  const path = process.env[variable] ?? candidates.find(existsSync);
+  const skip = !path && `no ${names[0]} on PATH: install it, or set ${variable}`;
+  if (skip && process.env.CI) throw new Error(skip);
+  return { path, needed: { skip } };
+}
 
-if (!executablePath && process.env.CI) throw new Error("no Chromium on PATH: install it, or set CHROMIUM");
-
-/** Options for a test that needs the browser. */
-export const inBrowser = { skip: !executablePath && "no Chromium on PATH: install it, or set CHROMIUM" };
+/** `inBrowser` is the options for a test that needs Chromium. */
+export const { path: executablePath, needed: inBrowser } = findBrowser("CHROMIUM", [
+  "chromium",
+  "chromium-browser",
+  "google-chrome",
+]);
 
 /** Opens a page. An uncaught error or a breach of the Content-Security-Policy fails the test. */
 export async function openPage(t, url, options = {}) {
   // Users have the back-forward cache on, and Playwright would turn it off.
   const ignoreDefaultArgs = ["--disable-back-forward-cache"];
   const browser = await chromium.launch({ executablePath, args: FLAGS, ignoreDefaultArgs });
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  const page = await context.newPage();
   page.setDefaultTimeout(60_000);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
