@@ -128,32 +128,33 @@ export class LiveMap extends Map {
 
   /** @param {TopicEvent[]} events */
   #apply(events) {
-    /** @type {Map<string, boolean>} Whether each key was held before this batch. */
-    const touched = new Map();
     /** @type {Set<string>} */
-    const leavers = new Set();
+    const changed = new Set();
+    /** @type {Set<string>} Keys that were not held before this batch, whose removal is no news. */
+    const added = new Set();
+    /** @type {Map<string, boolean | undefined>} With whether each has only left the view. */
+    const removed = new Map();
     for (const event of events) {
       const { key = "", ts } = event;
-      if (!touched.has(key)) touched.set(key, this.has(key));
       if (this.#doubted.size > 0) this.#doubted.delete(key);
-      if (event.delete) {
-        this.delete(key);
-        this.#events.delete(key);
-        if (event.left) leavers.add(key);
-        else leavers.delete(key);
-      } else {
-        this.set(key, event.data);
-        this.#events.set(key, event);
-      }
       if (ts > this.newest) this.newest = ts;
+      if (event.delete) {
+        if (this.delete(key) && !added.delete(key)) removed.set(key, event.left);
+        this.#events.delete(key);
+        changed.delete(key);
+      } else {
+        const { size } = this;
+        if (this.set(key, event.data).size > size && !removed.delete(key)) added.add(key);
+        this.#events.set(key, event);
+        changed.add(key);
+      }
     }
-    const changed = [];
-    const removed = [];
-    for (const [key, held] of touched) {
-      if (this.has(key)) changed.push(key);
-      else if (held) removed.push(key);
-    }
-    if (changed.length + removed.length === 0) return;
-    return this.#onChange?.({ changed, removed, left: removed.filter((key) => leavers.has(key)) });
+    if (changed.size + removed.size === 0) return;
+    const gone = [...removed.keys()];
+    return this.#onChange?.({
+      changed: [...changed],
+      removed: gone,
+      left: gone.filter((key) => removed.get(key)),
+    });
   }
 }

@@ -73,5 +73,7 @@ test("the Leaflet page has a moving marker for each bus", inBrowser, async (t) =
   const page = await openExample(t, "leaflet.html");
   await shows(page, "#status", "live");
   await eventually(async () => assert.ok((await page.locator("path.leaflet-interactive").count()) > 250));
+  // Leaflet gives a marker that is off the screen an empty path.
+  assert.equal(await page.locator('path.leaflet-interactive[d="M0 0"]').count(), 0);
   await changes(() => page.getAttribute("path.leaflet-interactive", "d"));
 });

@@ -282,3 +282,22 @@ test("a handshake that fails with no close event, as in Node's own WebSocket, is
   await rig.accept();
   assert.equal(rig.client.status.state, "open");
 });
+
+test("history goes below the gateway's prefix, and refuses a page of another epoch", async (t) => {
+  const fetch = t.mock.method(globalThis, "fetch", async () =>
+    Response.json({ epoch: "new", seq: 0, events: [] }),
+  );
+  const client = connect("wss://gateway.test/live", {
+    WebSocket: class {
+      close() {}
+    },
+    token: "secret",
+  });
+  t.after(() => client.close());
+  await assert.rejects(client.history("t", { before: { epoch: "old", seq: 9 } }), { code: "reset" });
+  const [url, { headers }] = fetch.mock.calls[0].arguments;
+  assert.deepEqual(
+    [url, headers.Authorization],
+    ["https://gateway.test/live/v1/topics/t?before=9&limit=50", "Bearer secret"],
+  );
+});
