@@ -16,7 +16,7 @@ import (
 // A directory holds the topics that are in memory, up to Limits.Topics.
 type directory struct {
 	hub     *Hub
-	byName  sync.Map // name to *topic
+	byName  names
 	closing sync.Map // name to a channel that is closed once the Store has let go of that topic
 	count   atomic.Int64
 
@@ -27,8 +27,7 @@ type directory struct {
 // locked yields each topic with its mutex held.
 func (d *directory) locked() iter.Seq[*topic] {
 	return func(yield func(*topic) bool) {
-		d.byName.Range(func(_, value any) bool {
-			t := value.(*topic)
+		d.byName.all(func(t *topic) bool {
 			t.lock()
 			defer t.unlock()
 			return t.forgotten || yield(t)
@@ -39,14 +38,13 @@ func (d *directory) locked() iter.Seq[*topic] {
 // lock returns the named topic with its mutex held, creating it if need be.
 func (d *directory) lock(name string) (*topic, error) {
 	for {
-		found, ok := d.byName.Load(name)
-		if !ok {
+		t := d.byName.find(name)
+		if t == nil {
 			if err := d.create(name); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		t := found.(*topic)
 		if t.lock(); !t.forgotten {
 			return t, nil
 		}
@@ -85,7 +83,7 @@ func (d *directory) create(name string) error {
 	t := newTopic(h, strings.Clone(name), rule, account)
 	t.lock()
 	defer t.unlock()
-	if _, existed := d.byName.LoadOrStore(t.name, t); existed {
+	if !d.byName.add(t) {
 		return nil
 	}
 	d.count.Add(1)
@@ -102,7 +100,7 @@ func (d *directory) create(name string) error {
 }
 
 func (d *directory) remove(t *topic) {
-	d.byName.Delete(t.name)
+	d.byName.remove(t)
 	d.count.Add(-1)
 	t.account.topics.Add(-1)
 }
