@@ -49,8 +49,6 @@ linters:
           allow: [github.com/spillway-gateway/spillway/internal/wirefmt]
         hub:
           files: ["**/hub/**", "!$test"]
-          list-mode: lax
-          allow: [github.com/spillway-gateway/spillway/internal/record]
           deny:
             - { pkg: net$, desc: the hub knows nothing of sockets }
             - { pkg: github.com/coder/websocket, desc: the hub knows nothing of sockets }

@@ -8,6 +8,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/auth"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
+	"github.com/spillway-gateway/spillway/internal/session"
 	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
@@ -43,9 +44,14 @@ type (
 	AuthConfig = auth.Config
 	// StoreConfig says where topics are stored.
 	StoreConfig = storage.Config
-	// Limits bound the gateway. Set them one by one, as in
-	// config.Limits.Socket.Connections = 5000.
+	// Limits bound the gateway. Its fields Hub, Socket and HTTP have the types below.
 	Limits = config.Limits
+	// HubLimits bound topics, and the memory that they hold.
+	HubLimits = hub.Limits
+	// SocketLimits bound sockets and event streams.
+	SocketLimits = session.Limits
+	// HTTPLimits bound requests.
+	HTTPLimits = config.HTTPLimits
 )
 
 // The policies of a [Rule], which say what happens when a reader falls behind.

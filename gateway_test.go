@@ -14,6 +14,7 @@ import (
 	"github.com/spillway-gateway/spillway"
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/durable"
 )
 
 func serve(t *testing.T, handler http.Handler) (url string) {
@@ -66,8 +67,7 @@ func TestEverythingWorksUnderAPrefix(t *testing.T) {
 }
 
 func TestNewRefusesWhatCannotWork(t *testing.T) {
-	var negative spillway.Config
-	negative.Limits.Socket.Connections = -1
+	negative := spillway.Config{Limits: spillway.Limits{Socket: spillway.SocketLimits{Connections: -1}}}
 	for advice, c := range map[string]struct {
 		config  spillway.Config
 		options spillway.Options
@@ -147,5 +147,18 @@ func TestPublishChecksWhatAnAppGivesIt(t *testing.T) {
 	}
 	if got := must(s.Next(t.Context())); got.Seq != 1 || got.From != "" || got.Left || got.At != nil || string(got.Data) != "[1,2]" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAfterShutdownEveryMethodSaysSo(t *testing.T) {
+	config, options := parse("topics: [{match: '*', policy: latest, durable: true}]"), byCookie(nil)
+	config.Store.DataDir, options.Store = t.TempDir(), durable.Open
+	g := start(t, config, options)
+	if err := g.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	_, publishErr := g.Publish(t.Context(), "a", event("", 1))
+	for _, err := range []error{publishErr, g.Delete(t.Context(), "a"), g.Revoke(t.Context(), "ada"), g.Reload(config)} {
+		wantError(t, err, "shutting down")
 	}
 }

@@ -64,8 +64,12 @@ func (g *Gateway) askApp(r *http.Request) (claims *auth.Claims, err error) {
 // node, as after a logout or a change of rights. Its connections close, and their
 // clients have to authenticate again. It may take up to a second.
 func (g *Gateway) Revoke(ctx context.Context, subject string) error {
-	if g.authority == nil {
+	switch {
+	case g.authority == nil:
 		return errors.New("the gateway has no access control, so there is nothing to revoke")
+	case g.stopping.Load():
+		return errStopping
+	default:
+		return g.authority.Revoke(ctx, subject)
 	}
-	return g.authority.Revoke(ctx, subject)
 }

@@ -32,4 +32,9 @@ func (g *Gateway) PublishOnce(ctx context.Context, topic, idempotencyKey string,
 
 // Delete removes a topic's events, state and named consumers. Its readers get a
 // gap with the reason reset.
-func (g *Gateway) Delete(ctx context.Context, topic string) error { return g.hub.Delete(ctx, topic) }
+func (g *Gateway) Delete(ctx context.Context, topic string) error {
+	if g.stopping.Load() {
+		return errStopping
+	}
+	return g.hub.Delete(ctx, topic)
+}
