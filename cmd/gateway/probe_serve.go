@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/spillway-gateway/spillway/feed/httpsource"
 	"github.com/spillway-gateway/spillway/internal/bridge"
 	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/probe"
@@ -24,11 +25,12 @@ type feedFlags struct {
 	TilesCredit  string        `env:"GATEWAY_TILES_CREDIT" placeholder:"TEXT" help:"The credit that the tiles' provider asks for."`
 
 	started bool
-	found   atomic.Pointer[probe.Result]
+	found   atomic.Pointer[httpsource.Config]
 }
 
 // addTo adds the feed to a config, at the start and at each reload. If the source is
-// down at the start, the feed goes on probing it, and calls reload once it has answered.
+// down at the start, the feed goes on probing it. It then calls reload if it finds
+// a position, which belongs in the topic's rule.
 func (c *feedFlags) addTo(ctx context.Context, cfg *config.Config, logger *slog.Logger, reload func()) error {
 	cfg.Tiles, cfg.TilesCredit = cmp.Or(c.Tiles, cfg.Tiles), cmp.Or(c.TilesCredit, cfg.TilesCredit)
 	switch {
@@ -56,7 +58,7 @@ func (c *feedFlags) feedSoFar(ctx context.Context, logger *slog.Logger, reload f
 	}
 	if !c.started {
 		c.started = true
-		if err := c.probe(ctx, given, logger); probe.MayPass(err) {
+		if _, err := c.probe(ctx, given, logger); probe.MayPass(err) {
 			logger.Warn("the source of --feed is not answering; the gateway starts, and keeps trying", "error", err)
 		} else if err != nil {
 			return given, err
@@ -65,31 +67,30 @@ func (c *feedFlags) feedSoFar(ctx context.Context, logger *slog.Logger, reload f
 	f, err := expanded(given)
 	f.Interval = c.FeedInterval
 	if found := c.found.Load(); found != nil {
-		f.Source = found.Source
+		f.Source = *found
 		return f, err
 	}
-	f.Probe = func(ctx context.Context) error {
-		err := c.probe(ctx, given, logger)
-		if err == nil {
+	f.Probe = func(ctx context.Context) (httpsource.Config, error) {
+		source, err := c.probe(ctx, given, logger)
+		if source.Position != (httpsource.Position{}) {
 			reload()
 		}
-		return err
+		return source, err
 	}
 	return f, err
 }
 
-func (c *feedFlags) probe(ctx context.Context, given bridge.Feed, logger *slog.Logger) error {
+func (c *feedFlags) probe(ctx context.Context, given bridge.Feed, logger *slog.Logger) (httpsource.Config, error) {
 	found, err := c.Source.probe(ctx, given, min(probePause, c.FeedInterval))
 	if err != nil {
-		return err
+		return httpsource.Config{}, err
 	}
-	s, reply := &found.Source, found.Reply
-	logger.Info("probed the feed", "topic", probedName, "format", reply.Format, "records", s.Records, "key", keyName(s),
+	s, reply := found.Source, found.Reply
+	logger.Info("probed the feed", "topic", probedName, "format", reply.Format, "records", s.Records, "key", keyName(&s),
 		"keys", len(reply.Records), "pages", reply.Pages, "duplicates", reply.Duplicates, "keyless", reply.Keyless)
 	for _, note := range found.Notes {
 		logger.Info(note)
 	}
-	found.Reply = nil // it would stay in memory for good
-	c.found.Store(found)
-	return nil
+	c.found.Store(&s)
+	return s, nil
 }

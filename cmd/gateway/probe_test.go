@@ -167,42 +167,47 @@ func serveFeed(t *testing.T, url string) string {
 	return ""
 }
 
-func TestServeFeedNeedsNoConfig(t *testing.T) { checkServeFeed(t, 0) }
-
-func TestServeFeedStartsWhileItsSourceIsDown(t *testing.T) { checkServeFeed(t, 3) }
-
-func checkServeFeed(t *testing.T, failures int32) {
-	const row = `["a",-120.123,45.123]`
-	var requests atomic.Int32
-	polled := make(chan struct{})
-	url := serveFeed(t, upstreamWith(t, func(w http.ResponseWriter, _ *http.Request) {
-		switch n := requests.Add(1) - failures; {
-		case n <= 0:
-			w.WriteHeader(http.StatusServiceUnavailable)
-		case n == 4: // the probe's two requests and a whole poll came before
-			close(polled)
+func TestServeFeedNeedsNoConfigAndStartsWhileItsSourceIsDown(t *testing.T) {
+	for _, failures := range []int32{0, 3} {
+		const row = `["a",-120.123,45.123]`
+		var requests atomic.Int32
+		polled := make(chan struct{}, 1)
+		url := serveFeed(t, upstreamWith(t, func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1) <= failures {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+			_, _ = io.WriteString(w, `{"states":[`+row+`]}`)
+			select {
+			case polled <- struct{}{}:
+			default:
+			}
+		}))
+		var topic struct {
+			Policy   string
+			Position struct{ Lat, Lon string }
+			Events   []ackproto.Event
 		}
-		_, _ = io.WriteString(w, `{"states":[`+row+`]}`)
-	}))
-	<-polled
-	var topic struct {
-		Policy   string
-		Position struct{ Lat, Lon string }
-		Events   []ackproto.Event
+		for len(topic.Events) == 0 || topic.Position.Lat == "" {
+			<-polled
+			getJSON(t, url+"/v1/topics/feed", &topic)
+			getJSON(t, url+"/v1/topics/feed/info", &topic)
+		}
+		if len(topic.Events) != 1 || string(topic.Events[0].Data) != row || topic.Policy != "latest" || topic.Position.Lat != "2" {
+			t.Errorf("got %+v", topic)
+		}
 	}
-	for _, path := range []string{"/v1/topics/feed", "/v1/topics/feed/info"} {
-		reply, err := http.Get(url + path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := json.NewDecoder(reply.Body).Decode(&topic); err != nil {
-			t.Error(err)
-		}
-		reply.Body.Close()
+}
+
+func getJSON(t *testing.T, url string, into any) {
+	t.Helper()
+	reply, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
 	}
-	http.DefaultClient.CloseIdleConnections()
-	if len(topic.Events) != 1 || string(topic.Events[0].Data) != row || topic.Policy != "latest" || topic.Position.Lat != "2" {
-		t.Errorf("got %+v", topic)
+	defer http.DefaultClient.CloseIdleConnections()
+	defer reply.Body.Close()
+	if err := json.NewDecoder(reply.Body).Decode(into); err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -30,9 +30,9 @@ type Feed struct {
 	// FillGaps leaves alone the keys that a publisher has pushed within Interval.
 	FillGaps bool
 
-	// Probe is set while the shape of Source is unknown, and is called in place of
-	// each poll. Once it succeeds, a Reload is expected to bring the complete feed.
-	Probe func(context.Context) error
+	// Probe is set if the shape of Source is not known yet. Each poll calls it until
+	// it has given the complete source.
+	Probe func(context.Context) (httpsource.Config, error)
 }
 
 var (

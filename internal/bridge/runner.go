@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway-gateway/spillway/feed"
@@ -15,7 +16,7 @@ import (
 // A runner is one feed on one node, whether or not this node polls it.
 type runner struct {
 	Feed
-	source *httpsource.Source
+	source atomic.Pointer[httpsource.Source] // nil until Probe has succeeded
 	writer *writer
 	logger *slog.Logger
 
@@ -44,10 +45,13 @@ func newRunner(h *hub.Hub, f Feed, logger *slog.Logger) (*runner, error) {
 		return nil, err
 	}
 	r := &runner{
-		Feed: f, source: source, writer: newWriter(f, h),
+		Feed: f, writer: newWriter(f, h),
 		logger:       logger.With("feed", f.Name),
 		stateChanged: make(chan struct{}, 1),
 		known:        Status{Name: f.Name, Topic: f.Topic, Pending: true},
+	}
+	if f.Probe == nil {
+		r.source.Store(source)
 	}
 	_, err = r.newPoller()
 	return r, err
@@ -102,28 +106,31 @@ func (r *runner) newPoller() (*feed.Poller[fetched], error) {
 }
 
 func (r *runner) fetch(ctx context.Context, key string) (fetched, error) {
-	if r.Probe != nil {
-		if err := r.Probe(ctx); err != nil {
+	if r.source.Load() == nil {
+		complete, err := r.Probe(ctx)
+		if err != nil {
 			return fetched{}, err
 		}
-		<-ctx.Done() // the Reload stops this runner
-		return fetched{}, ctx.Err()
+		source, _ := httpsource.New(complete) // the probe has used it
+		r.source.CompareAndSwap(nil, source)
 	}
 	head := r.writer.topic.Seq()
-	reply, err := r.source.Fetch(ctx, key)
+	reply, err := r.source.Load().Fetch(ctx, key)
 	return fetched{reply, head}, err
 }
 
 // poll runs a poller until ctx ends. Subscribers keep the state they were last
 // told until it has one of its own, so a takeover sends no notice.
 func (r *runner) poll(ctx context.Context) {
-	defer r.source.Close()
 	r.mu.Lock()
 	poller, _ := r.newPoller() // newRunner has tried these settings
 	r.poller = poller
 	r.mu.Unlock()
 
 	poller.Run(ctx)
+	if source := r.source.Load(); source != nil {
+		source.Close()
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
