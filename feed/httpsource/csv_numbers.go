@@ -25,14 +25,17 @@ type notation struct {
 	toJSON  *strings.Replacer
 }
 
+// minusSign is what Nordic spreadsheets write for a hyphen.
+const minusSign = "\u2212"
+
 func newNotation(decimal, thousands string) *notation {
 	const spaces = " \u00a0\u202f'"
-	replacements := []string{decimal, ".", thousands, ""}
+	replacements := []string{decimal, ".", thousands, "", minusSign, "-"}
 	for _, space := range spaces {
 		replacements = append(replacements, string(space), "")
 	}
 	return &notation{
-		regexp.MustCompile(`^-?(0|[1-9]\d*|[1-9]\d{0,2}([` + thousands + spaces + `]\d{3})+)([` + decimal + `]\d+([eE][-+]?\d+)?)?$`),
+		regexp.MustCompile(`^[-` + minusSign + `]?(0|[1-9]\d*|[1-9]\d{0,2}([` + thousands + spaces + `]\d{3})+)([` + decimal + `]\d+([eE][-+]?\d+)?)?$`),
 		strings.NewReplacer(replacements...),
 	}
 }
@@ -44,10 +47,11 @@ type column struct {
 	name  string
 	isKey bool
 
-	notComma, notPoint bool // some cell is no number in that notation
-	marked             int  // the first line on which a cell has more than digits, or 0
-	hasComma           bool
-	notation           *notation // nil leaves cells as they are
+	notComma, notPoint     bool // some cell is no number in that notation
+	marked                 int  // the first line on which a cell has more than digits, or 0
+	hasPoint, hasMinusSign bool
+	hasComma               bool
+	notation               *notation // nil leaves cells as they are
 }
 
 func (c *column) observe(cell string, line int) {
@@ -57,7 +61,8 @@ func (c *column) observe(cell string, line int) {
 	if c.marked == 0 {
 		c.marked = line
 	}
-	c.hasComma = c.hasComma || strings.Contains(cell, ",")
+	c.hasComma, c.hasPoint = c.hasComma || strings.Contains(cell, ","), c.hasPoint || strings.Contains(cell, ".")
+	c.hasMinusSign = c.hasMinusSign || strings.HasPrefix(cell, minusSign)
 	c.notComma = c.notComma || !commaNotation.pattern.MatchString(cell)
 	c.notPoint = c.notPoint || !isNumber(cell) && !pointNotation.pattern.MatchString(cell)
 }
@@ -82,9 +87,9 @@ func settleMarks(columns []column, setting Decimal) (changed bool, doubt error) 
 	for i := range columns {
 		switch c := &columns[i]; {
 		case c.isKey || c.marked == 0:
-		case setting == Comma && (c.hasComma || !c.notComma), setting == "" && c.notPoint && !c.notComma:
+		case setting == Comma && (c.hasComma || !c.notComma), setting == "" && !c.notComma && (c.notPoint || usesComma && !c.hasComma && !c.hasPoint):
 			c.notation, changed = commaNotation, true
-		case c.hasComma && (setting == Point || c.notComma && !c.notPoint):
+		case (c.hasComma || c.hasMinusSign) && (setting == Point || c.notComma && !c.notPoint):
 			c.notation, changed = pointNotation, true
 		case setting == "" && !c.notComma && !c.notPoint && (c.hasComma || usesComma) && doubt == nil:
 			doubt = fmt.Errorf("from line %d, the numbers in column %q may have decimals or thousands; set decimal to comma or point", c.marked, c.name)

@@ -70,6 +70,7 @@ func TestKeysOfSeveralFieldsAndSingleRecords(t *testing.T) {
 var savedCSVCases = []parseCase{
 	{"decimal commas", byID, "id;n\na;1,50\nb;1.234,5\nc;7\nd;n/a\n", `a={"id":"a","n":1.50} b={"id":"b","n":1234.5} c={"id":"c","n":7} d={"id":"d","n":"n/a"}`},
 	{"thousands commas", byID, "id,n\na,\"1,234.50\"\nb,\"2,000\"\n", `a={"id":"a","n":1234.50} b={"id":"b","n":2000}`},
+	{"as in Sweden", byID, "id;n;m\na;\u22121,5;1\u00a0200\n", `a={"id":"a","n":-1.5,"m":1200}`},
 	{"commas in a list", byID, "id;n\na;1,5\nb;1,5,9\n", `a={"id":"a","n":"1,5"} b={"id":"b","n":"1,5,9"}`},
 	{"a comma in a name", byID, "id;n, EUR\na;1,5\n", `a={"id":"a","n, EUR":1.5}`},
 	{"a key is never a number", byID, "id;n\n1,5;1\n", `1,5={"id":"1,5","n":1}`},

@@ -29,8 +29,8 @@ func compactJSON(text []byte) ([]byte, error) {
 
 // looksLikeLines reports whether text has several lines, of which the first is a whole object.
 func looksLikeLines(text []byte) bool {
-	first, _, several := bytes.Cut(text, []byte("\n"))
-	return several && text[0] == '{' && jsontext.Value(first).IsValid(lenient...)
+	end := max(bytes.IndexByte(text, '\n'), bytes.IndexByte(text, '\r'))
+	return end > 0 && text[0] == '{' && jsontext.Value(text[:end]).IsValid(lenient...)
 }
 
 // linesToJSON rewrites JSON Lines as an array.
