@@ -128,8 +128,8 @@ func limitsFor(reply *httpsource.Reply) map[string]int {
 	if largest > defaults.EventBytes {
 		limits["event_bytes"] = 2 * largest
 	}
-	if int64(total) > defaults.RetainedBytes {
-		limits["retained_bytes"] = 2 * total
+	if needed := 2 * total; int64(needed) > defaults.RetainedBytes { // one topic may take half
+		limits["retained_bytes"] = 2 * needed
 	}
 	return limits
 }

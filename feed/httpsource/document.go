@@ -120,8 +120,8 @@ func (d *Document) locate(at record.Path) {
 // gather follows a path. Where it meets an array and names no position, it goes
 // on in every element.
 func (d *Document) gather(found []record.Value, v record.Value, at record.Path) []record.Value {
-	if len(at) == 0 {
-		return append(found, v)
+	if list := at.In(v); list != nil {
+		return append(found, list)
 	}
 	if v.Kind() == '[' && strings.Trim(at[0], "0123456789") != "" {
 		for _, element := range v.Items() {

@@ -22,7 +22,10 @@ func itemsOf(v []byte) items {
 }
 
 // next moves to the next item, and reports whether there is one.
-func (it *items) next() bool {
+func (it *items) next() bool { return it.begin() && it.finish() }
+
+// begin reads the next item's name, and stops at the start of its value.
+func (it *items) begin() bool {
 	text := it.text
 	start := skipSeparators(text, it.at)
 	if it.object {
@@ -35,9 +38,13 @@ func (it *items) next() bool {
 		}
 		start = skipSeparators(text, end)
 	}
-	if start >= len(text) {
-		return false
-	}
+	it.at, it.count = start, it.count+1
+	return start < len(text)
+}
+
+// finish finds the end of the value that begin has stopped at.
+func (it *items) finish() bool {
+	text, start := it.text, it.at
 	end := start
 	switch text[start] {
 	case '"':
@@ -49,7 +56,7 @@ func (it *items) next() bool {
 			end++
 		}
 	}
-	it.value, it.at, it.count = text[start:end], end, it.count+1
+	it.value, it.at = text[start:end], end
 	return end > start
 }
 

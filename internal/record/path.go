@@ -54,15 +54,25 @@ func (p Path) Child(name string) Path { return append(slices.Clip(p), name) }
 // In returns the value at p, or nil. Of members with the same name it takes the
 // first, and reads no further.
 func (p Path) In(record []byte) Value {
-	v := Value(record)
-	for _, name := range p {
-		it := itemsOf(v)
-		if !it.seek(name) {
-			return nil
-		}
-		v = it.value
+	if len(p) == 0 {
+		return record
 	}
-	return v
+	it := itemsOf(record)
+	for _, name := range p[:len(p)-1] {
+		// Where a parent ends need not be known, and finding out would read it twice.
+		for want := it.indexOf(name); ; {
+			if found := it.begin(); found && it.isAt(name, want) {
+				break
+			} else if !found || !it.finish() {
+				return nil
+			}
+		}
+		it = itemsOf(it.text[it.at:])
+	}
+	if !it.seek(p[len(p)-1]) {
+		return nil
+	}
+	return it.value
 }
 
 // Only is like In, but if a name on the path is repeated in its object, however
