@@ -56,7 +56,14 @@ func (t follower) Keyed() bool {
 	return t.state != nil
 }
 
-func (t follower) State() []Keyed { return t.state.snapshot() }
+func (t follower) State() []Keyed {
+	slots := t.state.snapshot()
+	all := make([]Keyed, len(slots))
+	for i := range slots {
+		all[i] = keyedOf(&slots[i])
+	}
+	return all
+}
 
 func (t follower) Needed() uint64 {
 	t.lock()

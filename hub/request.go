@@ -12,7 +12,7 @@ import (
 type request struct {
 	events      []ackproto.Event
 	size        int64
-	owned       bool // events is a copy, which the hub may change and keep
+	owned       bool // the hub may keep events
 	caller      string
 	scope       Scope
 	idempotency Idempotency

@@ -69,15 +69,16 @@ func (s *Source) Lookup(key string) (Keyed, bool) {
 
 // Each visits the keys that had a value when it was called. visit may block.
 func (s *Source) Each(visit func(Keyed)) {
-	for _, value := range s.topic.state.snapshot() {
-		if value.Key != "" {
-			visit(value)
+	for _, slot := range s.topic.state.snapshot() {
+		if slot.Key != "" {
+			visit(keyedOf(&slot))
 		}
 	}
 }
 
 // Publish is Hub.Publish for Parsed events, but leaves out those for keys that a
 // publisher has written after the given Seq: a push beats a fetch that it overtook.
+// It does not copy the events, so they must stay as they are if ctx ends.
 func (s *Source) Publish(ctx context.Context, events []ackproto.Event, unlessPushedAfterSeq uint64) error {
 	if len(events) == 0 {
 		return nil
@@ -93,7 +94,7 @@ func (s *Source) Publish(ctx context.Context, events []ackproto.Event, unlessPus
 		}
 		return events
 	}
-	_, err := t.hub.pend(Request{Topic: t.name, Events: events, Parsed: true}, request{source: s.name, revise: revise, fedTo: t}).Wait(ctx)
+	_, err := t.hub.pend(Request{Topic: t.name, Events: events, Parsed: true}, request{source: s.name, revise: revise, fedTo: t, owned: true}).Wait(ctx)
 	return err
 }
 

@@ -78,22 +78,18 @@ func (st *state) follow(old *rule) {
 	}
 }
 
-// snapshot returns the values. Their Data is shared and read-only. It takes the
-// mutex, but decodes them without.
-func (st *state) snapshot() []Keyed {
+// snapshot returns a copy of the values. It takes the mutex.
+func (st *state) snapshot() []keyed.Slot {
 	st.topic.lock()
+	defer st.topic.unlock()
 	slots := make([]keyed.Slot, 0, st.keys.Current())
 	for value := range st.keys.Values() {
 		slots = append(slots, *value)
 	}
-	st.topic.unlock()
-	all := make([]Keyed, len(slots))
-	for i := range slots {
-		all[i] = keyedOf(&slots[i])
-	}
-	return all
+	return slots
 }
 
+// keyedOf decodes a slot. The Data is shared and read-only.
 func keyedOf(slot *keyed.Slot) Keyed { return Keyed{slot.Event(slot.Key), slot.Source} }
 
 // viewLifetime is how long an index that nobody uses is kept, at least.
