@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -195,4 +196,20 @@ func TestASocketThatTakesNoBytesIsClosed(t *testing.T) {
 	}
 	gateway.AwaitMetric(0, "gateway_connections")
 	wantDisconnects(t, gateway, causes{ackproto.CauseWriteTimeout: 1})
+}
+
+func TestAnIdleSocketKeepsNoGoroutine(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it keeps one outside Linux")
+	}
+	gateway := harness.Start(t, "")
+	const sockets = 100
+	before := runtime.NumGoroutine()
+	for range sockets {
+		socket := openRaw(t, gateway)
+		socket.subscribe("quiet")
+		socket.write(frame(opText, greeting), frame(final|opContinuation, ""), frame(final|opPong, ""))
+	}
+	gateway.AwaitMetric(sockets, "gateway_published_total")
+	gateway.Await("the readers to return", func() bool { return runtime.NumGoroutine() < before+sockets/4 })
 }
