@@ -19,8 +19,10 @@ import (
 	"github.com/spillway-gateway/spillway/internal/httpapi"
 	"github.com/spillway-gateway/spillway/internal/metrics"
 	"github.com/spillway-gateway/spillway/internal/presence"
+	"github.com/spillway-gateway/spillway/internal/recode"
 	"github.com/spillway-gateway/spillway/internal/session"
 	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/sse"
 	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
@@ -100,6 +102,8 @@ func (g *Gateway) start(given Config) (err error) {
 	g.atEnd(g.feeds.Stop)
 	g.metrics.WatchFeeds(g.feeds)
 
+	deflater := new(recode.Deflater)
+
 	if registerer := g.options.Registerer; registerer != nil {
 		unregister, err := g.metrics.Join(registerer)
 		if err != nil {
@@ -109,7 +113,7 @@ func (g *Gateway) start(given Config) (err error) {
 	}
 	g.api = &httpapi.API{
 		Authority: g.authority, Hub: g.hub, Feeds: g.feeds, Store: g.store, Metrics: g.metrics,
-		Sessions: g.sessions, Sockets: socket.New(g.sessions),
+		Sessions: g.sessions, Sockets: socket.New(g.sessions, deflater), Streams: sse.New(g.sessions, deflater),
 		Logger: logger, Ready: g.ready, LocalOnly: g.authority == nil && g.options.OpenTo == ThisMachine,
 	}
 	g.api.Start(g.config)

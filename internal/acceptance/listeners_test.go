@@ -3,7 +3,6 @@ package acceptance
 import (
 	"context"
 	"crypto/sha512"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -149,17 +148,9 @@ func TestTheTimeThatAnAppsListenerTakesIsNotChargedToReaders(t *testing.T) {
 		publishers.Go(func() { _ = app.publish(16, `"`+strings.Repeat("x", 4<<10)+`"`) })
 	}
 	publishers.Wait()
-	if _, open, _ := strings.Cut(app.get("/metrics"), "\ngateway_connections "); !strings.HasPrefix(open, "50\n") {
+	metrics := httptest.NewRecorder()
+	app.ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if _, open, _ := strings.Cut(metrics.Body.String(), "\ngateway_connections "); !strings.HasPrefix(open, "50\n") {
 		t.Errorf("of 50 readers, these are left: %.2s", open)
 	}
-}
-
-func (a *app) get(path string) string {
-	a.t.Helper()
-	reply, err := a.client.Get(a.url + path)
-	require(a.t, err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	require(a.t, err)
-	return string(text)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/spillway-gateway/spillway/internal/metrics"
 	"github.com/spillway-gateway/spillway/internal/session"
 	"github.com/spillway-gateway/spillway/internal/socket"
+	"github.com/spillway-gateway/spillway/internal/sse"
 	"github.com/spillway-gateway/spillway/internal/storage"
 	"github.com/spillway-gateway/spillway/web"
 )
@@ -32,6 +33,7 @@ type API struct {
 	Hub      *hub.Hub
 	Sessions *session.Registry
 	Sockets  *socket.Server
+	Streams  *sse.Server
 	Feeds    *bridge.Bridge
 	Store    storage.Store // nil if every topic is in memory
 	Metrics  *metrics.Metrics
@@ -97,7 +99,7 @@ func (a *API) routes() *echo.Echo {
 	e.GET("/v1/ws", a.upgrade, taking("topic...", "ack", "client", "parts"))
 	e.POST("/v1/topics/:topic", a.publish, taking())
 	e.POST("/v1/publish", a.publishBatch, taking())
-	e.GET("/v1/topics/:topic", a.read, taking("since", "epoch", "limit", "last", "before", "view", "locate", "find"))
+	e.GET("/v1/topics/:topic", a.read, a.orStream, taking("since", "epoch", "limit", "last", "before", "view", "locate", "find"))
 	e.GET("/v1/topics/:topic/info", a.describe, taking("view"))
 
 	e.GET("/v1/topics", a.forOperators(a.listTopics), taking())

@@ -130,7 +130,7 @@ func authorize(grant *auth.Grant, may func(*auth.Grant, string) (hub.Scope, bool
 		return nil, nil
 	}
 	switch scope, ok := may(grant, topic); {
-	case ok && scope == nil:
+	case ok:
 		return scope, nil
 	case grant.IsAnonymous():
 		return nil, ackproto.Errorf(ackproto.Unauthorized, `send {"op":"auth","token":"..."} before you %s to %q`, verb, topic)

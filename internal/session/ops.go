@@ -115,7 +115,7 @@ func (s *Session) ack(m *ackproto.ClientMessage) {
 
 // mayWait picks out the messages that may need the Store or a key set.
 func (s *Session) mayWait(m *ackproto.ClientMessage) bool {
-	return m.Op == ackproto.OpAuth || m.Op == ackproto.OpSubscribe
+	return m.Op == ackproto.OpAuth || m.Op == ackproto.OpSubscribe && s.registry.Hub.Stored(m.Topic)
 }
 
 func (s *Session) postpone(text []byte) {
@@ -144,10 +144,21 @@ func (s *Session) perform(ctx context.Context, m *ackproto.ClientMessage, err er
 	}
 }
 
-func (s *Session) dispatch(ctx context.Context, m *ackproto.ClientMessage) error {
+func (s *Session) dispatch(ctx context.Context, m *ackproto.ClientMessage) (err error) {
+	var view *hub.View
+	if m.View != nil {
+		if view, err = hub.ParseView(m.View); err != nil {
+			return err
+		}
+	}
 	switch m.Op {
 	case ackproto.OpSubscribe:
-		return s.subscribe(ctx, m.Topic, hub.SubscribeOptions{Since: m.Since, NoAcks: m.Ack != nil && !*m.Ack, Consumer: m.Consumer})
+		return s.subscribe(ctx, m.Topic, hub.SubscribeOptions{
+			Since: m.Since, Last: m.Last, Consumer: m.Consumer, NoAcks: m.Ack != nil && !*m.Ack,
+			View: view, Every: time.Duration(m.Every) * time.Millisecond, Locate: m.Locate,
+		})
+	case ackproto.OpView:
+		return s.Hub.SetView(m.Topic, view, m.ID)
 	case ackproto.OpUnsubscribe:
 		s.Hub.Unsubscribe(m.Topic, ackproto.UnsubscribedRequested)
 	case ackproto.OpAuth:

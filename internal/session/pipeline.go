@@ -4,12 +4,14 @@ import (
 	"maps"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
 )
 
 // A pipeline is a client's publishes to one topic. When one fails, so do all
 // that were sent behind it, until the client shows that it has read the error.
 // The hub fails those that it already has; the session refuses the rest.
 type pipeline struct {
+	hub.Pipeline
 	pending int
 	broken  bool // one failed in the hub, which now takes no more of them
 	failure

@@ -35,8 +35,8 @@ func (s *Session) publish(m *ackproto.ClientMessage, err error, seen uint64) {
 // submit returns the refusal of a publish that is refused at once.
 func (s *Session) submit(m *ackproto.ClientMessage, line *pipeline) (err error) {
 	grant := s.grant.Load()
-	request := hub.Request{Topic: m.Topic, Events: m.Events, Parsed: true, IdempotencyKey: m.IdempotencyKey}
-	if _, err = authorize(grant, (*auth.Grant).Publish, "publish", m.Topic); err != nil {
+	request := hub.Request{Topic: m.Topic, Events: m.Events, Parsed: true, IdempotencyKey: m.IdempotencyKey, Pipeline: &line.Pipeline}
+	if request.Scope, err = authorize(grant, (*auth.Grant).Publish, "publish", m.Topic); err != nil {
 		return err
 	}
 	if grant != nil {

@@ -28,11 +28,11 @@ func (s *Session) Subscribe(ctx context.Context, topic string, options hub.Subsc
 	if grant == nil {
 		return s.Hub.Subscribe(ctx, topic, options)
 	}
-	if _, err = authorize(grant, (*auth.Grant).Subscribe, "subscribe", topic); err != nil {
+	if options.Scope, err = authorize(grant, (*auth.Grant).Subscribe, "subscribe", topic); err != nil {
 		return err
 	}
 	r := &reading{topic: topic}
-	options.Subject = grant.Subject()
+	options.Subject, options.Ended = grant.Subject(), func() { s.endReading(r) }
 	if options.Consumer != "" {
 		if r.consumerOf = grant.Subject(); r.consumerOf == "" {
 			return ackproto.Errorf(ackproto.Unauthorized, "a named consumer belongs to an identity: send a token with sub first")
@@ -73,10 +73,8 @@ func (s *Session) endReading(r *reading) {
 }
 
 func (s *Session) allReadings() []*reading {
-	topics := s.Hub.Topics()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.readings = slices.DeleteFunc(s.readings, func(r *reading) bool { return !slices.Contains(topics, r.topic) })
 	return slices.Clone(s.readings)
 }
 
@@ -85,7 +83,7 @@ func (s *Session) allReadings() []*reading {
 func (s *Session) applyGrantLocked(r *reading) bool {
 	grant := s.grant.Load()
 	scope, ok := grant.Subscribe(r.topic)
-	if !ok || r.consumerOf != "" && r.consumerOf != grant.Subject() || scope != nil {
+	if !ok || r.consumerOf != "" && r.consumerOf != grant.Subject() || s.Hub.SetScope(r.topic, scope) != nil {
 		return false
 	}
 	s.attend(r, grant)

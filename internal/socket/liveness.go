@@ -88,6 +88,9 @@ func (c *conn) probeAnswered(kind byte, number uint64) {
 	case probeErrors:
 		c.session.SawErrors(number)
 	case probePart:
+		// An ack request that went in the same write was made a moment earlier.
+		const moment = time.Second
+		c.session.Hub.Progressed(session.Now() - time.Duration(number) + moment)
 		c.link.Excuse()
 	}
 }

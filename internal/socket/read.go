@@ -41,6 +41,10 @@ func (c *conn) readOne() error {
 		return err
 	}
 	use := c.handle
+	if c.windowBits != 0 && unread[0]&^final == compressed|opText {
+		use = c.inflate
+		unread[0] &^= compressed // the library knows nothing of it
+	}
 	first := unread[0]
 	header, size := frameSize(unread)
 	control := (first == final|opPing || first == final|opPong) && header == shortHeader

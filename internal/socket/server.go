@@ -13,18 +13,20 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/recode"
 	"github.com/spillway-gateway/spillway/internal/session"
 )
 
 // A Server opens sockets. Its registry holds them.
 type Server struct {
 	sessions   *session.Registry
+	deflater   *recode.Deflater
 	unfinished unfinished
 }
 
 // New returns a server whose sockets join the registry.
-func New(sessions *session.Registry) *Server {
-	return &Server{sessions: sessions, unfinished: unfinished{budget: maxUnfinished * sessions.Limits.MessageBytes}}
+func New(sessions *session.Registry, deflater *recode.Deflater) *Server {
+	return &Server{sessions: sessions, deflater: deflater, unfinished: unfinished{budget: maxUnfinished * sessions.Limits.MessageBytes}}
 }
 
 // Upgrade makes a socket of the request and returns, which frees the HTTP
@@ -43,6 +45,7 @@ func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
 	if s.sessions.TimedOut(client) {
 		c.splitAbove = slowPart
 	}
+	c.windowBits = negotiate(r, w.Header())
 	c.link.Init(c, s.sessions.Limits.WriteTimeout)
 	h := &hijacker{ResponseWriter: w, conn: c}
 	if c.ws, err = websocket.Accept(h, r, &websocket.AcceptOptions{

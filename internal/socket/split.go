@@ -30,7 +30,7 @@ func (c *conn) addSplit(out *link.Batch, message *hub.Message) {
 	for i := range parts {
 		switch part := &parts[i]; {
 		case c.takesParts:
-			addMessage(out, part, nil)
+			addMessage(out, part, c.deflate(part))
 		case len(parts) == 1:
 			addFrame(out, final|opText, part)
 		case i == 0:
@@ -46,12 +46,12 @@ func (c *conn) addSplit(out *link.Batch, message *hub.Message) {
 
 // split cuts a message between characters, into parts with about size bytes of its runs.
 func split(message *hub.Message, size int) []hub.Message {
-	parts := []hub.Message{{Text: message.Text, Size: len(message.Text)}}
+	parts := []hub.Message{{Text: message.Text, Size: len(message.Text), Compress: message.Compress, Shared: message.Shared}}
 	last := &parts[0]
 	for _, run := range message.Runs {
 		for len(run) > 0 {
 			if last.Size >= size {
-				parts = append(parts, hub.Message{})
+				parts = append(parts, hub.Message{Compress: message.Compress, Shared: message.Shared})
 				last = &parts[len(parts)-1]
 			}
 			cut := min(len(run), size-last.Size)

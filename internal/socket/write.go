@@ -30,7 +30,7 @@ func (c *conn) Send(messages []hub.Message) bool {
 	}
 	for i := range messages {
 		message := &messages[i]
-		if deflated := []byte(nil); cmp.Or(len(deflated), message.Size) > int(c.splitAbove) {
+		if deflated := c.deflate(message); cmp.Or(len(deflated), message.Size) > int(c.splitAbove) {
 			c.addSplit(out, message)
 		} else {
 			addMessage(out, message, deflated)

@@ -1,0 +1,70 @@
+package httpapi
+
+import (
+	"math"
+	"mime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/sse"
+)
+
+// orStream serves Server-Sent Events to a request that accepts them, and leaves
+// any other to read.
+func (a *API) orStream(read echo.HandlerFunc) echo.HandlerFunc {
+	stream := taking("since", "epoch", "last", "view", "every", "locate", "client")(a.stream)
+	return func(c echo.Context) error {
+		if accepts(c, "Accept", sse.MediaType) {
+			return stream(c)
+		}
+		return read(c)
+	}
+}
+
+// accepts reports whether a header lists a value by name, with a weight above 0.
+func accepts(c echo.Context, header, value string) bool {
+	for item := range strings.SplitSeq(strings.Join(c.Request().Header.Values(header), ","), ",") {
+		if name, parameters, _ := mime.ParseMediaType(item); name == value {
+			weight, err := strconv.ParseFloat(parameters["q"], 64)
+			return err != nil || weight > 0
+		}
+	}
+	return false
+}
+
+func (a *API) stream(c echo.Context) error {
+	caller, err := a.callerOf(c)
+	if err != nil && ackproto.AsError(err).Code != ackproto.Unavailable {
+		return err
+	}
+	request := sse.Request{Topic: pathParam(c, "topic"), Grant: caller.grant, Unchecked: err, Gzip: accepts(c, "Accept-Encoding", "gzip")}
+	if err == nil {
+		if _, err := caller.mayRead(request.Topic); err != nil {
+			return err
+		}
+	}
+	if request.Options, err = streamOptions(c); err != nil {
+		return err
+	}
+	return a.Streams.Serve(c.Response().Writer, c.Request(), request)
+}
+
+func streamOptions(c echo.Context) (hub.SubscribeOptions, error) {
+	read, err := readOptions(c)
+	if err != nil {
+		return hub.SubscribeOptions{}, err
+	}
+	every, err := queryNumber(c, "every", 0)
+	options := hub.SubscribeOptions{View: read.View, Locate: read.Locate, Every: time.Duration(min(every, math.MaxInt32)) * time.Millisecond}
+	if c.QueryParams().Has("last") {
+		options.Last = read.Limit
+	} else if c.QueryParams().Has("since") {
+		options.Since = read.Since
+	}
+	return options, err
+}

@@ -1,0 +1,146 @@
+package recode
+
+import (
+	"bytes"
+	"io"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/spillway-gateway/spillway/hub"
+)
+
+// The windows that a reader may ask for, as powers of two.
+const (
+	MinWindowBits = 8
+	MaxWindowBits = 15
+)
+
+// minSize is the size of the smallest message that is compressed. One event
+// alone gains too little for the time that it takes.
+const minSize = 512
+
+// manyReaders is how many readers of a message repay its compression, in bytes
+// that the kernel need not copy.
+const manyReaders = 16
+
+// A Deflater compresses messages while there is time for it. Its zero value is
+// ready, and calls may overlap.
+type Deflater struct {
+	shared [MaxWindowBits + 1]Memo[deflated]
+	budget budget
+}
+
+type deflated struct {
+	mu      sync.Mutex
+	readers int
+	done    bool
+	bytes   []byte
+	charged time.Duration
+}
+
+// Deflate returns a message as deflate blocks that refer to nothing before them
+// and end with a sync flush, so they can follow any others. They never change.
+// It returns nil if the message is better sent as it is.
+func (d *Deflater) Deflate(message *hub.Message, windowBits int, reader *hub.Session) []byte {
+	if !message.Compress || message.Size < minSize {
+		return nil
+	}
+	if !message.Shared {
+		if !d.budget.allows() {
+			return nil
+		}
+		blocks, took := compress(message, windowBits, fastLevel)
+		d.budget.charge(took, reader.SweepTime())
+		return blocks
+	}
+	result := d.shared[windowBits].Of(message)
+	result.mu.Lock()
+	defer result.mu.Unlock()
+	result.readers++
+	if !result.done && (result.readers >= manyReaders || d.budget.allows()) {
+		var took time.Duration
+		result.bytes, took = compress(message, windowBits, sharedLevel)
+		result.done, result.charged = true, d.budget.charge(took, reader.SweepTime())
+	}
+	if result.readers == manyReaders {
+		d.budget.refund(result.charged)
+	}
+	return result.bytes
+}
+
+const (
+	fastLevel   = 1
+	sharedLevel = 6
+)
+
+type compressor struct {
+	writer *flate.Writer
+	out    bytes.Buffer
+}
+
+var compressors [MaxWindowBits + 1][sharedLevel + 1]sync.Pool
+
+// compress returns nil for a message that would be no smaller.
+func compress(message *hub.Message, windowBits, level int) (blocks []byte, took time.Duration) {
+	pool := &compressors[windowBits][level]
+	c, ok := pool.Get().(*compressor)
+	if !ok { // these fail only for a level or a size that is out of range
+		if c = new(compressor); windowBits == MaxWindowBits {
+			c.writer, _ = flate.NewWriter(nil, level)
+		} else {
+			c.writer, _ = flate.NewWriterWindow(nil, 1<<windowBits)
+		}
+	}
+	defer pool.Put(c)
+	start := time.Now()
+	c.out.Reset()
+	c.writer.Reset(&c.out)
+	// Nothing can fail on its way into a buffer.
+	_, _ = c.writer.Write(message.Text)
+	for _, run := range message.Runs {
+		_, _ = c.writer.Write(run)
+	}
+	_, _ = io.WriteString(c.writer, message.End)
+	_ = c.writer.Flush()
+	if c.out.Len() < message.Size {
+		blocks = bytes.Clone(c.out.Bytes())
+	}
+	return blocks, time.Since(start)
+}
+
+// A budget gives compression for few readers a share of the cores' time: an
+// eighth while the sweeps keep up, and little once they do not.
+type budget struct {
+	spentUntil atomic.Int64 // when all that was charged will have been earned
+}
+
+const (
+	slowSweep   = 20 * time.Millisecond
+	usualShare  = 8
+	behindShare = 64
+	// savings is how far back unused time counts.
+	savings = time.Second
+)
+
+var started = time.Now()
+
+func (b *budget) allows() bool { return b.spentUntil.Load() <= int64(time.Since(started)+savings) }
+
+func (b *budget) charge(took, sweep time.Duration) (charged time.Duration) {
+	if charged = took * usualShare; sweep > slowSweep {
+		charged = took * behindShare
+	}
+	// A goroutine that was kept off its core must not use up the time of others.
+	charged = min(charged/time.Duration(runtime.GOMAXPROCS(0)), savings/4)
+	if now, spent := int64(time.Since(started)), b.spentUntil.Load(); spent < now {
+		b.spentUntil.CompareAndSwap(spent, now)
+	}
+	b.spentUntil.Add(int64(charged))
+	return charged
+}
+
+func (b *budget) refund(charged time.Duration) { b.spentUntil.Add(-int64(charged)) }
