@@ -5,7 +5,7 @@ import "strings"
 // MaxName is the longest name of a topic or consumer, in bytes.
 const MaxName = 200
 
-// PresenceSuffix, after a topic's name, names the topic of who is subscribed to it.
+// PresenceSuffix follows a topic's name in that of the topic of who is subscribed to it.
 const PresenceSuffix = "~presence"
 
 // CheckTopic returns a BadRequest error unless name is a valid topic name.

@@ -66,7 +66,7 @@ func TestAFullWaitQueueDoesNotCutTheSocketOnAnotherTopic(t *testing.T) {
 
 func TestAReaderThatStallsInALoopIsWaitedForRarely(t *testing.T) {
 	withHub(t, hub.Rule{Policy: ackproto.Disconnect, Window: 1, Queue: 1000}, hub.Limits{}, func(f *fixture) {
-		burst, start := numbered("%d", 200), time.Now()
+		burst, start := numbered("%d", 500), time.Now()
 		var held time.Duration
 		for range 100 {
 			for stalled := f.join(); len(stalled.stopped()) == 0; pass(time.Millisecond) {

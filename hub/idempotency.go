@@ -75,7 +75,7 @@ func (r *receipts) find(id Idempotency) (outcome Outcome, found bool) {
 }
 
 // forgetUntil drops the receipts given up to a time, and returns when the oldest that is left was.
-func (r *receipts) forgetUntil(until time.Duration) (oldest time.Duration, any bool) {
+func (r *receipts) forgetUntil(until time.Duration) (oldest time.Duration, left bool) {
 	for ; len(r.given) > 0; r.given, r.forgotten = r.given[1:], r.forgotten+1 {
 		if r.given[0].at > until {
 			return r.given[0].at, true

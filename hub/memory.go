@@ -97,7 +97,7 @@ func (m *inMemory) recall(id Idempotency, events int) (outcome Outcome, found bo
 func (m *inMemory) expire(now time.Duration) (next time.Duration) {
 	if m.receipts != nil {
 		window := m.topic.rule.IdempotencyWindow
-		if oldest, any := m.receipts.forgetUntil(now - window); any {
+		if oldest, left := m.receipts.forgetUntil(now - window); left {
 			return max(oldest+min(window, topicLifetime), now+time.Second)
 		}
 		m.receipts = nil

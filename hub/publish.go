@@ -62,16 +62,17 @@ type Pending struct {
 // Wait returns the request's outcome, once. If ctx ends while the request is
 // held, it is withdrawn.
 func (p Pending) Wait(ctx context.Context) (ackproto.Receipt, error) {
-	if p.kept != nil {
-		select {
-		case p.outcome = <-p.answer:
-		case <-ctx.Done():
-			t := p.kept.topic
-			t.lock()
-			defer t.unlock()
-			t.gate.withdraw(p.kept)
-			return ackproto.Receipt{}, ctx.Err()
-		}
+	if p.kept == nil {
+		return p.outcome.Receipt, p.outcome.Err
 	}
-	return p.outcome.Receipt, p.outcome.Err
+	select {
+	case outcome := <-p.answer:
+		return outcome.Receipt, outcome.Err
+	case <-ctx.Done():
+		t := p.kept.topic
+		t.lock()
+		defer t.unlock()
+		t.gate.withdraw(p.kept)
+		return ackproto.Receipt{}, ctx.Err()
+	}
 }

@@ -60,8 +60,8 @@ func (rs *readers) ofLog() iter.Seq[*subscription] {
 }
 
 func (rs *readers) each(viewers bool, yield func(*subscription) bool) bool {
-	for i := len(rs.audiences) - 1; i >= 0; i-- {
-		if a := rs.audiences[i]; a.viewers == viewers {
+	for _, a := range slices.Backward(rs.audiences) {
+		if a.viewers == viewers {
 			for _, s := range slices.Backward(a.subscriptions) {
 				if !yield(s) {
 					return false

@@ -56,15 +56,15 @@ func (b *box) contains(p point) bool {
 
 // An Extent is the smallest box around some points. Its zero value holds none.
 type Extent struct {
-	any   bool
-	plain box
+	started bool
+	plain   box
 	// The longitudes nearest to 0 on each side, in case the box is narrower across the antimeridian.
 	across box
 }
 
 // Add widens the extent to hold a point.
 func (e *Extent) Add(lon, lat float64) {
-	if !e.any {
+	if !e.started {
 		*e = Extent{true, box{lon, lat, lon, lat}, box{west: 180, east: -180}}
 	}
 	e.plain = box{min(e.plain.west, lon), min(e.plain.south, lat), max(e.plain.east, lon), max(e.plain.north, lat)}
@@ -77,7 +77,7 @@ func (e *Extent) Add(lon, lat float64) {
 
 // BBox returns west, south, east and north, or nil without a point.
 func (e *Extent) BBox() []float64 {
-	if !e.any {
+	if !e.started {
 		return nil
 	}
 	b := e.plain

@@ -53,7 +53,7 @@ func (w *Window) Room() int { return max(0, w.Limit-w.Len()) }
 func (w *Window) First() uint64 { return w.spans[0].first }
 
 // Unasked reports whether, and since when, there are events that no ack request covers.
-func (w *Window) Unasked() (since time.Duration, any bool) { return w.unaskedSince, w.sent > w.asked }
+func (w *Window) Unasked() (since time.Duration, some bool) { return w.unaskedSince, w.sent > w.asked }
 
 // Unanswered returns the oldest ack request that has not been answered, or nil.
 func (w *Window) Unanswered() *Ask {
