@@ -50,7 +50,7 @@ func (l Limits) check() error {
 	for part, limits := range reflect.ValueOf(l).Fields() {
 		for limit, value := range limits.Fields() {
 			if value.CanInt() && value.Int() < 0 {
-				return fmt.Errorf("Limits.%s.%s is below 0: leave it 0 for its default", part.Name, limit.Name)
+				return fmt.Errorf("the limit Limits.%s.%s is below 0: leave it 0 for its default", part.Name, limit.Name)
 			}
 		}
 	}

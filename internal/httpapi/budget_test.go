@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-// holding returns a share of size bytes, which gives them back when it is cut off.
-func holding(t *testing.T, b *budget, size int64) (s *share, cut *atomic.Bool) {
+// holdingHalf returns a share of half the budget, which gives that back when it is cut off.
+func holdingHalf(t *testing.T, b *budget) (s *share, cut *atomic.Bool) {
 	t.Helper()
 	s, cut = &share{budget: b}, new(atomic.Bool)
 	s.cutOff = func() {
 		cut.Store(true)
 		go s.release()
 	}
-	if !s.tryGrow(size) {
-		t.Fatalf("no room for %d bytes", size)
+	if !s.tryGrow(b.size / 2) {
+		t.Fatal("no room")
 	}
 	t.Cleanup(func() { s.stopWatch() })
 	return s, cut
@@ -25,8 +25,8 @@ func holding(t *testing.T, b *budget, size int64) (s *share, cut *atomic.Bool) {
 func TestOnlyAStalledShareIsCutAndOnlyForAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(100)
-		trickling, tricklingCut := holding(t, b, 50)
-		moving, movingCut := holding(t, b, 50)
+		trickling, tricklingCut := holdingHalf(t, b)
+		moving, movingCut := holdingHalf(t, b)
 		time.Sleep(time.Minute + stallCheck/2)
 		if tricklingCut.Load() || movingCut.Load() {
 			t.Fatal("a share was cut off although nobody needed its room")
@@ -44,8 +44,8 @@ func TestOnlyAStalledShareIsCutAndOnlyForAnother(t *testing.T) {
 func TestSharesThatWaitForEachOtherDoNotWaitOutTheirPatience(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, start := newBudget(100), time.Now()
-		first, _ := holding(t, b, 50)
-		second, _ := holding(t, b, 50)
+		first, _ := holdingHalf(t, b)
+		second, _ := holdingHalf(t, b)
 		grown := make(chan bool)
 		go func() { grown <- first.grow(t.Context(), 10, bodyPatience) }()
 		synctest.Wait()
