@@ -17,5 +17,5 @@ export default [
       ],
     },
   },
-  { files: ["web/test/**"], languageOptions: { globals: globals.node } },
+  { files: ["web/test/**", "examples/chat/server.js"], languageOptions: { globals: globals.node } },
 ];

@@ -1,0 +1,12 @@
+origins: ["http://127.0.0.1:*"] # where server.js serves the page
+
+topics:
+  - match: chat.* # a room's messages
+    policy: disconnect
+    durable: true
+    sender: true
+    presence: true
+
+  - match: typing.* # a key for each user who is typing there
+    policy: latest
+    ttl: 4s

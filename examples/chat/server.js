@@ -1,0 +1,107 @@
+// The chat's whole backend. It says who may do what, and never sees a message.
+
+import { createHmac } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+
+const {
+  GATEWAY_URL = "http://127.0.0.1:8080",
+  GATEWAY_API_KEY,
+  GATEWAY_JWT_SECRET,
+  PORT = 3000,
+} = process.env;
+if (!GATEWAY_API_KEY || !GATEWAY_JWT_SECRET) throw new Error("set GATEWAY_API_KEY and GATEWAY_JWT_SECRET");
+const secret = GATEWAY_JWT_SECRET;
+
+const MODERATOR = "ada";
+/** @type {Set<string>} */
+const removed = new Set();
+
+/**
+ * Stands for your login: here you are whoever you say that you are.
+ * @param {URL} url
+ */
+function userOf(url) {
+  const user = url.searchParams.get("user") ?? "";
+  return /^[a-z0-9]{1,20}$/.test(user) && !removed.has(user) ? user : undefined;
+}
+
+/** @param {string} user */
+function tokenFor(user) {
+  const now = Math.floor(Date.now() / 1000);
+  return sign({
+    sub: user,
+    iat: now,
+    exp: now + 15 * 60,
+    info: { moderator: user === MODERATOR },
+    subscribe: ["chat.*", "typing.*"],
+    publish: ["chat.*", { topic: "typing.*", keys: [user] }],
+  });
+}
+
+/** @param {object} claims */
+function sign(claims) {
+  const parts = [{ alg: "HS256", typ: "JWT" }, claims];
+  const text = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+  return `${text}.${createHmac("sha256", secret).update(text).digest("base64url")}`;
+}
+
+/**
+ * Stops issuing tokens to a user, and then voids those that are out there.
+ * @param {string} user
+ */
+async function remove(user) {
+  removed.add(user);
+  const reply = await fetch(`${GATEWAY_URL}/v1/subjects/${encodeURIComponent(user)}/revoke`, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${GATEWAY_API_KEY}` },
+  });
+  if (!reply.ok) throw new Error(`the gateway did not revoke ${user}: ${await reply.text()}`);
+}
+
+const FILES = new Map([
+  ["/", ["index.html", "text/html"]],
+  ["/chat.js", ["chat.js", "text/javascript"]],
+  ["/show.js", ["show.js", "text/javascript"]],
+  ["/chat.css", ["chat.css", "text/css"]],
+]);
+
+/**
+ * @param {string | undefined} method
+ * @param {URL} url
+ * @returns {Promise<{status: number, headers?: Record<string, string>, body?: string}>}
+ */
+async function answer(method, url) {
+  const user = userOf(url);
+  const [file, type] = FILES.get(url.pathname) ?? [];
+  if (file) {
+    const body = await readFile(new URL(file, import.meta.url), "utf8");
+    return { status: 200, headers: { "Content-Type": type }, body };
+  }
+  switch (`${method} ${url.pathname}`) {
+    case "GET /client.js":
+      return { status: 302, headers: { Location: `${GATEWAY_URL}/client.js` } };
+    case "POST /token":
+      return user ? { status: 200, body: tokenFor(user) } : { status: 403 };
+    case "POST /remove":
+      if (user !== MODERATOR) return { status: 403 };
+      await remove(url.searchParams.get("whom") ?? "");
+      return { status: 204 };
+    default:
+      return { status: 404 };
+  }
+}
+
+const server = createServer(async (request, response) => {
+  try {
+    const { status, headers, body } = await answer(request.method, new URL(request.url ?? "", "http://chat"));
+    response.writeHead(status, headers).end(body);
+  } catch (error) {
+    console.error(error);
+    response.writeHead(500).end();
+  }
+});
+server.listen(Number(PORT), "127.0.0.1", () => {
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  console.log(`Open http://127.0.0.1:${port}/`);
+});

@@ -1,0 +1,94 @@
+// examples/chat, with its own backend and config, as two users see it.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { test } from "node:test";
+import { inBrowser, openPage, shows } from "./support/browser.js";
+import { checkout, eventually, SECRETS, startGateway } from "./support/gateway.js";
+
+const example = join(checkout, "examples/chat");
+
+async function startChat(t) {
+  const args = ["serve", "--config", join(example, "gateway.yaml")];
+  const gateway = await startGateway(t, { args, env: SECRETS });
+  const backend = spawn(process.execPath, [join(example, "server.js")], {
+    env: { ...SECRETS, GATEWAY_URL: gateway.url, PORT: "0" },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  t.after(() => backend.kill());
+  const [line] = await once(backend.stdout, "data");
+  return { gateway, url: String(line).match(/http\S+/)[0] };
+}
+
+async function say(page, text) {
+  await page.fill("#text", text);
+  await page.press("#text", "Enter");
+}
+
+const lists = (page, selector, want) =>
+  eventually(async () => assert.deepEqual(await page.locator(selector).allTextContents(), want));
+
+test("two users meet, type and talk, and one removes the other", inBrowser, async (t) => {
+  const { gateway, url } = await startChat(t);
+  const ada = await openPage(t, url);
+  await ada.getByLabel("Your name").fill("ada");
+  await ada.getByRole("button", { name: "Join" }).click();
+  const bob = await openPage(t, `${url}?user=bob`);
+  await lists(ada, "#online b", ["ada", "bob"]);
+  await lists(bob, "#online small", ["moderator", "you"]);
+
+  await eventually(async () => {
+    await bob.press("#text", "h");
+    assert.equal(await ada.innerText("#typing"), "bob is typing…");
+  });
+  await say(bob, "<b>hello</b>");
+  await lists(ada, "#messages p", ["<b>hello</b>"]);
+  await lists(ada, "#typing", [""]);
+
+  const token = await (await fetch(`${url}token?user=bob`, { method: "POST" })).text();
+  const asBob = async (topic, event) => {
+    const request = {
+      method: "POST",
+      headers: { Authorization: `Bearer ${token}` },
+      body: JSON.stringify(event),
+    };
+    return (await fetch(`${gateway.url}/v1/topics/${topic}`, request)).status;
+  };
+  assert.equal(await asBob("chat.general", [{ data: { from: "ada", text: "I am ada" } }]), 200);
+  await lists(ada, "#messages b", ["bob", "bob"]);
+  assert.equal(await asBob("typing.general", [{ key: "ada", data: true }]), 403);
+
+  await bob.getByRole("link", { name: "random" }).click();
+  await lists(bob, "#online b", ["bob"]);
+  await lists(bob, "#messages p", []);
+  await lists(ada, "#online b", ["ada"]);
+  await bob.getByRole("link", { name: "general" }).click();
+
+  await ada.getByRole("button", { name: "Remove bob" }).click();
+  await shows(bob, "#removed h1", "You have been removed");
+  await lists(ada, "#online b", ["ada"]);
+  await gateway.kill();
+  await gateway.start();
+  assert.equal(await asBob("chat.general", [{ data: { text: "I am back" } }]), 401);
+  await say(ada, "still here");
+  await lists(ada, "#messages b", ["bob", "bob", "ada"]);
+});
+
+test("a room opens with its last messages, and scrolls back to its first", inBrowser, async (t) => {
+  const { gateway, url } = await startChat(t);
+  const texts = Array.from({ length: 120 }, (_, i) => `message ${i + 1}`);
+  await gateway.publish(
+    "chat.general",
+    texts.map((text) => ({ data: { text } })),
+  );
+  const page = await openPage(t, `${url}?user=cy`);
+  await lists(page, "#messages p", texts.slice(-50));
+  await page.click("#earlier");
+  await lists(page, "#messages p", texts.slice(-100));
+  await say(page, "new");
+  await page.click("#earlier");
+  await lists(page, "#messages p", [...texts, "new"]);
+  assert.ok(await page.isHidden("#earlier"));
+});
