@@ -35,11 +35,16 @@ func onEachBackend(t *testing.T, test func(*testing.T, backend)) {
 // start starts a gateway whose topics all follow a rule, given as its settings.
 func (b backend) start(t *testing.T, rule string) *harness.Gateway {
 	t.Helper()
+	return harness.Start(t, b.config(t, rule))
+}
+
+func (b backend) config(t *testing.T, rule string) string {
+	t.Helper()
 	config := fmt.Sprintf("drain: 20s\ntopics: [{match: '*', durable: %v, %s}]\n", b.durable, rule)
 	if b.cluster {
 		config += fmt.Sprintf("store: {nats: {url: %q}}\n", natstest.Start(t, 1).URL)
 	}
-	return harness.Start(t, config)
+	return config
 }
 
 type causes = map[ackproto.Cause]int

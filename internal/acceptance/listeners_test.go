@@ -1,12 +1,14 @@
 package acceptance
 
 import (
+	"bufio"
 	"context"
 	"crypto/sha512"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -21,9 +23,19 @@ import (
 
 // A front is what an app may put between its clients and a mounted gateway.
 type front struct {
-	name       string
-	listener   func(net.Listener) net.Listener
-	tls, http2 bool
+	name            string
+	listener        func(net.Listener) net.Listener
+	tls, http2      bool
+	hidesConnection bool // its middleware cannot be hijacked
+}
+
+// An unhijackable is the ResponseWriter of such middleware.
+type unhijackable struct{ http.ResponseWriter }
+
+func (u unhijackable) Unwrap() http.ResponseWriter { return u.ResponseWriter }
+
+func (unhijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return nil, nil, http.ErrNotSupported
 }
 
 var fronts = []front{
@@ -60,7 +72,12 @@ func (f front) start(t *testing.T, rules ...spillway.Rule) *app {
 	t.Helper()
 	gateway, err := spillway.New(spillway.Config{Topics: rules, Drain: 1}, spillway.Options{OpenTo: spillway.Everybody, Logger: slog.New(slog.DiscardHandler)})
 	require(t, err)
-	server := httptest.NewUnstartedServer(http.StripPrefix("/live", gateway))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if f.hidesConnection {
+			w = unhijackable{w}
+		}
+		http.StripPrefix("/live", gateway).ServeHTTP(w, r)
+	}))
 	if server.EnableHTTP2 = f.http2; f.listener != nil {
 		server.Listener = f.listener(server.Listener)
 	}
@@ -136,6 +153,8 @@ func (c costlyConn) Write(p []byte) (int, error) {
 }
 
 func TestTheTimeThatAnAppsListenerTakesIsNotChargedToReaders(t *testing.T) {
+	// With a second thread, the system could pause a write for longer than any sweep.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	app := front{listener: func(inner net.Listener) net.Listener {
 		return wrappedListener{inner, func(conn net.Conn) net.Conn { return costlyConn{conn} }}
 	}}.start(t, spillway.Rule{Match: "t", Policy: spillway.Disconnect, Queue: 64})

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -238,4 +239,50 @@ func TestAStreamNeedsAGrantAndEndsWithIt(t *testing.T) {
 	stream.expect("subscribed", "synced")
 	require(t, gateway.Do(http.MethodPost, "/v1/subjects/ada/revoke", nil, nil))
 	stream.wantClose(ackproto.CauseTokenExpired)
+}
+
+func TestAStreamWorksInAnyApp(t *testing.T) {
+	t.Parallel()
+	for _, f := range append([]front{{name: "HTTP 2", tls: true, http2: true}, {name: "middleware", hidesConnection: true}}, fronts...) {
+		t.Run(f.name, func(t *testing.T) {
+			app := f.start(t)
+			gone := requestStream(t, app.client, app.url+"/v1/topics/t")
+			gone.expect("subscribed", "synced")
+			require(t, gone.reply.Body.Close())
+
+			stream := requestStream(t, app.client, app.url+"/v1/topics/t", "Accept-Encoding", "identity")
+			if stream.expect("subscribed", "synced"); (stream.reply.ProtoMajor == 2) != f.http2 {
+				t.Errorf("the stream came over %s", stream.reply.Proto)
+			}
+			const count = 10_000 // more than TCP holds, and less than the queue
+			data := `"` + strings.Repeat("x", 1000) + `"`
+			require(t, app.publish(count, data))
+			for i, event := range stream.take(count) {
+				if event.Seq != uint64(i+1) || string(event.Data) != data {
+					t.Fatalf("received %d, with %d bytes, in the place of %d", event.Seq, len(event.Data), i+1)
+				}
+			}
+			require(t, app.Shutdown(t.Context()))
+			stream.wantClose(ackproto.CauseShutdown)
+		})
+	}
+}
+
+func TestAShutdownDropsAStreamThatIsNotRead(t *testing.T) {
+	t.Parallel()
+	for _, f := range []front{{tls: true, http2: true}, {hidesConnection: true}, {}} {
+		app := f.start(t)
+		stream := requestStream(t, app.client, app.url+"/v1/topics/t", "Accept-Encoding", "identity")
+		stream.expect("subscribed", "synced")
+		require(t, app.publish(12_000, `"`+strings.Repeat("x", 1000)+`"`))
+		stream.take(1)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		if err := app.Shutdown(ended); !errors.Is(err, context.Canceled) {
+			t.Errorf("Shutdown returned %v", err)
+		}
+		if rest, _ := io.ReadAll(stream.lines); strings.Contains(string(rest), `"seq":12000,`) {
+			t.Errorf("%+v: the stream was written to its end", f)
+		}
+	}
 }
