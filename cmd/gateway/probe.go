@@ -33,7 +33,7 @@ type sourceFlags struct {
 	Header   []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send to the source; may be repeated."`
 	Keys     []string      `placeholder:"KEY" help:"What to put for {key} in the URL. The first is probed."`
 	Format   string        `help:"The source's format: json, jsonl, xml, csv or gtfs-rt."`
-	Records  string        `placeholder:"PATH" help:"Where the records are."`
+	Records  string        `placeholder:"PATH" help:"Where the records are; . for the root."`
 	Single   bool          `help:"Take the whole reply, or all that is at --records, as one record."`
 	Key      []string      `placeholder:"PATH" help:"Each record's key; several fields with commas between them."`
 	Pages    string        `placeholder:"WAY" help:"How to get further pages, as in a config file: first, link or '{offset: start}'."`
@@ -113,7 +113,11 @@ func expanded(f bridge.Feed) (_ bridge.Feed, err error) {
 		}
 	}
 	f.Source.Headers = headers
-	return f, f.Check()
+	checked := f
+	if f.Source.Records == probe.Root {
+		checked.Source.Records = ""
+	}
+	return f, checked.Check()
 }
 
 // probe completes the source of a feed as the flags gave it.

@@ -70,6 +70,7 @@ func (c *feedFlags) feedSoFar(ctx context.Context, logger *slog.Logger, reload f
 		f.Source = *found
 		return f, err
 	}
+	f.Source.Shape = httpsource.Shape{} // the probe will give it
 	f.Probe = func(ctx context.Context) (httpsource.Config, error) {
 		source, err := c.probe(ctx, given, logger)
 		if source.Position != (httpsource.Position{}) {

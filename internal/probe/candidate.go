@@ -46,7 +46,10 @@ func candidatesOf(records []record.Value, listName string) (candidates []*candid
 		switch {
 		case c.rank < identifier && !c.isSteady(), mostly(c.values, isMeasured) && c.rank < plainKey:
 			c.rank = measurement
-		case c.rank == unknown && c.first && !describingName.MatchString(record.Fold(nameOf(path))) && !(path[0] == "0" && c.countsRows()):
+		case c.rank != unknown || !c.first || c.isDescribing() || path[0] == "0" && c.countsRows():
+		case mostly(c.values, func(v string) bool { return strings.Contains(strings.TrimSpace(v), " ") }):
+			c.rank = label
+		default:
 			c.rank = leading
 		}
 		// Most fields fail within the sample, and need no look at the other records.
@@ -97,6 +100,10 @@ func (c *candidate) isSteady() bool {
 	return !changingName.MatchString(record.Fold(c.path[len(c.path)-1]))
 }
 
+func (c *candidate) isDescribing() bool {
+	return describingName.MatchString(record.Fold(nameOf(c.path)))
+}
+
 func isMeasured(value string) bool { return changingValue.MatchString(value) }
 
 // isReference reports whether the field is some thing's id, which a bare id beside it may not be.
@@ -113,9 +120,11 @@ var (
 	referenceName  = regexp.MustCompile(`([_ -](?i:id|ref)|[a-z](Id|ID|Ref))$`)
 	identifierName = regexp.MustCompile(`(?i)^(id[_ -]|ident|(callsign|slug|serial|sku|isin|vehicle|device|[a-z]id|objectid)$)|(code|number)$`)
 	labelName      = regexp.MustCompile(`(name|label|title|place)$`)
-	describingName = regexp.MustCompile(`^(route|line|trip|block|shape|driver|operator|agency|origin|destination|status|type|zip|post|phone|last|first|next|item|request)|journey|stop`)
-	clockName      = regexp.MustCompile(`time|updated|generated|^now$`)
-	eventName      = regexp.MustCompile(`time|date|^(lat|lon|lng|latitude|longitude)$`)
+	describingName = regexp.MustCompile(`^(route|line|trip|block|shape|driver|operator|agency|origin|dest|direction|headsign|status|type|zip|post|phone|last|first|next|item|request)|journey|stop`)
+	// containerName says how things are held or reported, and not what they are.
+	containerName = regexp.MustCompile(`^(data|payload|(result|response|record|item|row|position|location|message|report)s?)$`)
+	clockName     = regexp.MustCompile(`time|updated|generated|^now$`)
+	eventName     = regexp.MustCompile(`time|date|^(lat|lon|lng|latitude|longitude)$`)
 	// Values that differ between records and also between polls make no key.
 	changingName  = regexp.MustCompile(`time|date|updated|reported|price|count$|volume|speed|heading|bearing|^(lat|lon|lng|latitude|longitude)$`)
 	changingValue = regexp.MustCompile(`^(-?\d*[.,]\d+([eE].*|, ?-?[\d.]+)?|\d{4}-\d\d-\d\d[T ].*|https?://.*|1\d{9}(\d{3})?)$`)
@@ -140,7 +149,7 @@ func rankName(path record.Path, listName string) rank {
 	name := nameOf(path)
 	folded := record.Fold(name)
 	switch {
-	case listName != "" && folded == strings.TrimSuffix(record.Fold(listName), "s")+"id":
+	case listName != "" && !containerName.MatchString(record.Fold(listName)) && folded == strings.TrimSuffix(record.Fold(listName), "s")+"id":
 		return ownID
 	case trackedName.MatchString(folded):
 		return tracked

@@ -177,14 +177,15 @@ func settle(left, whole []*candidate, placed bool) *candidate {
 		return best
 	case best.rank == identifier && !slices.ContainsFunc(left, (*candidate).isReference):
 		return best // codes of one record, such as cid and callsign
-	case best.rank != label || placed && describingName.MatchString(record.Fold(nameOf(best.path))) && !best.first:
+	case best.rank != label || placed && best.isDescribing() && !best.first:
 		return nil
 	}
 	// A label will do unless another field looks like a code.
 	isCode := func(c *candidate) bool {
 		return c != best && !slices.ContainsFunc(c.values, func(v string) bool { return !strings.ContainsAny(v, "0123456789") || strings.Contains(v, " ") })
 	}
-	if !best.first && (len(left) > 1 || slices.ContainsFunc(whole, isCode)) {
+	isID := func(c *candidate) bool { return c != best && referenceName.MatchString(nameOf(c.path)) }
+	if !best.first && (len(left) > 1 || slices.ContainsFunc(whole, isCode)) || !best.isDescribing() && slices.ContainsFunc(whole, isID) {
 		return nil
 	}
 	return best

@@ -52,13 +52,17 @@ var ErrTimeout = errors.New("no answer")
 type prober struct {
 	Options
 	Result
-	page *httpsource.Page
-	doc  *httpsource.Document
+	page   *httpsource.Page
+	doc    *httpsource.Document
+	atRoot bool // the user has said that the records are there
 }
 
 // Bulk completes a source that gives all its records at once. Whatever given sets is kept.
 func Bulk(ctx context.Context, given httpsource.Config, options Options) (*Result, error) {
 	p := &prober{Options: options, Result: Result{Source: given}}
+	if p.atRoot = given.Records == Root; p.atRoot {
+		p.Source.Records = ""
+	}
 	if err := p.load(ctx); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +19,9 @@ const (
 	dominance = 3
 )
 
+// Root, given as a source's Records, says that they are at the root, whose own path is empty.
+const Root = "."
+
 var errNoRecords = errors.New("the reply holds no records: its lists are empty")
 
 // A collection is a place in a reply that could hold the records.
@@ -28,16 +32,23 @@ type collection struct {
 	placed  bool
 }
 
-// recordsOf lists what is at a document's records path. An object there is a list of one.
+// recordsOf lists what is at a document's records path.
 func recordsOf(doc *httpsource.Document) (records []record.Value) {
 	for _, list := range doc.Lists() {
-		if v := record.Value(list); v.Kind() == '[' {
-			records = append(records, itemsOf(v)...)
-		} else if !v.IsEmpty() {
-			records = append(records, v)
-		}
+		records = appendList(records, list)
 	}
 	return records
+}
+
+// appendList appends an array's elements. An object is a list of one.
+func appendList(records []record.Value, list record.Value) []record.Value {
+	switch {
+	case list.Kind() == '[':
+		return append(records, itemsOf(list)...)
+	case list.IsEmpty():
+		return records
+	}
+	return append(records, list)
 }
 
 // chooseRecords sets the source's records path, or that it is a single record.
@@ -46,7 +57,7 @@ func (p *prober) chooseRecords() (collection, error) {
 	if s.Single {
 		return collection{}, nil
 	}
-	if doc.Records != "" || doc.Format != httpsource.JSON && doc.Format != httpsource.XML {
+	if doc.Records != "" || p.atRoot || doc.Format != httpsource.JSON && doc.Format != httpsource.XML {
 		return p.givenRecords(), nil
 	}
 	root := record.Value(doc.Root)
@@ -54,6 +65,9 @@ func (p *prober) chooseRecords() (collection, error) {
 	if (len(lists) == 0 || len(lists[0].records) == 1 && !lists[0].placed || lists[0].isNumbers()) && isOneThing(root) {
 		s.Single = true
 		return collection{}, nil
+	}
+	if len(lists) == 1 && !lists[0].isTracked() {
+		lists = append(lists[0].inner(searchDepth), lists[0])
 	}
 	switch {
 	case len(lists) == 1:
@@ -69,7 +83,7 @@ func (p *prober) chooseRecords() (collection, error) {
 	q := &Question{Doubt: "several lists in the reply could be the records"}
 	for _, list := range lists[:min(len(lists), maxChoices)] {
 		q.Choices = append(q.Choices, Choice{
-			Flags: []string{"--records", list.at.String()}, Detail: fmt.Sprintf("%d records, such as %.80s", len(list.records), list.records[0]),
+			Flags: []string{"--records", cmp.Or(list.at.String(), Root)}, Detail: fmt.Sprintf("%d records, such as %.80s", len(list.records), list.records[0]),
 		})
 	}
 	return collection{}, q
@@ -135,11 +149,12 @@ func (s *search) collectionAt(at record.Path, v record.Value) (c collection, isL
 	switch few := sample(c.records); {
 	case s.xml && v.Kind() == '{': // XML writes a list of one as its only element
 		c.records = []record.Value{v}
-		isList = len(at) > 1 && (s.key != nil && hasKey(v) || s.key == nil && hasIdentifier(v))
+		isList = len(at) > 1 && (s.key != nil && hasKey(v) || s.key == nil && hasName(v, identifier))
 	case s.key != nil:
 		isList = slices.ContainsFunc(few, hasKey)
 	case v.Kind() == '[':
 		isList = areAlike(few)
+	case len(few) == 1 && containerName.MatchString(record.Fold(onlyName(v))):
 	default:
 		c.byName, isList = v, isKeyedByName(few) || areNumbers(few) && !isPlacedItself(v)
 	}
@@ -147,7 +162,37 @@ func (s *search) collectionAt(at record.Path, v record.Value) (c collection, isL
 	return c, isList
 }
 
-func (c collection) isNumbers() bool { return c.byName != nil && !c.records[0].IsContainer() }
+func (c collection) isNumbers() bool { return c.byName != nil && areNumbers(sample(c.records)) }
+
+func onlyName(object record.Value) string {
+	for name := range object.Items() {
+		return string(name)
+	}
+	return ""
+}
+
+// isTracked reports whether the records are named as things that move.
+func (c collection) isTracked() bool { return hasName(c.records[0], tracked) }
+
+// inner returns the lists of placed records within c's own, such as each city's stations, innermost first.
+func (c collection) inner(depth int) (found []collection) {
+	if c.byName != nil || depth == 0 {
+		return nil
+	}
+	for name, member := range c.records[0].Items() {
+		if first := member.Get("0"); name == nil || member.Kind() != '[' || first.Kind() != '{' || !hasName(first, identifier) {
+			continue
+		}
+		within := collection{at: c.at.Child(string(name))}
+		for _, outer := range c.records {
+			within.records = appendList(within.records, outer.Get(string(name)))
+		}
+		if found = append(found, within.inner(depth-1)...); isPlaced(within.records[0]) {
+			found = append(found, within)
+		}
+	}
+	return found
+}
 
 // likeliest leaves out the lists that the evidence speaks against.
 func likeliest(lists []collection) []collection {
@@ -157,18 +202,26 @@ func likeliest(lists []collection) []collection {
 		func(c collection) bool { return slices.ContainsFunc(all, c.describes) },
 		func(c collection) bool { return len(c.records) == 1 && len(all[0].records) > 1 && c.byName != nil },
 		func(c collection) bool { return !c.placed },
+		func(c collection) bool { return !c.placed || !c.isTracked() },
 		func(c collection) bool { return c.byName != nil && len(c.records) <= dominance },
 	} {
 		if kept := slices.DeleteFunc(slices.Clone(lists), isUnlikely); len(kept) > 0 {
 			lists = kept
 		}
 	}
-	if len(lists) > 1 {
+	// Lists of one kind are parts of one set, and to take the largest would lose the others.
+	if len(lists) > 1 && !slices.ContainsFunc(lists[1:], lists[0].isSameKind) {
 		if first, second := len(lists[0].records), len(lists[1].records); first >= dominance*second || first > 1 && second == 1 {
 			return lists[:1]
 		}
 	}
 	return lists
+}
+
+func (c collection) isSameKind(other collection) bool {
+	a, b := scalarPaths(c.records[:1]), scalarPaths(other.records[:1])
+	return len(a) > 1 && mostly(a, func(path record.Path) bool { return path.In(other.records[0]) != nil }) &&
+		mostly(b, func(path record.Path) bool { return path.In(c.records[0]) != nil })
 }
 
 // describes reports whether c is a schema: its entries name the members of other's records.
@@ -190,9 +243,10 @@ func isOneThing(root record.Value) bool {
 	})
 }
 
-func hasIdentifier(v record.Value) bool {
+// hasName reports whether one of v's own fields has a name of at least this rank.
+func hasName(v record.Value, least rank) bool {
 	return slices.ContainsFunc(scalarPaths([]record.Value{v}), func(path record.Path) bool {
-		return len(path) == 1 && rankName(path, "") >= identifier
+		return len(path) == 1 && rankName(path, "") >= least
 	})
 }
 
@@ -264,7 +318,8 @@ func isKeyedByName(members []record.Value) bool {
 	if !areAlike(members) {
 		return false
 	}
-	width := len(itemsOf(members[0]))
+	rows := slices.DeleteFunc(slices.Clone(members), func(v record.Value) bool { return !isRow(v) })
 	return mostly(members, func(v record.Value) bool { return v.Kind() == '{' }) ||
-		!slices.ContainsFunc(members, func(v record.Value) bool { return !isRow(v) || len(itemsOf(v)) != width })
+		(len(rows) == len(members) || len(rows) > dominance) &&
+			!slices.ContainsFunc(rows, func(v record.Value) bool { return len(itemsOf(v)) != len(itemsOf(rows[0])) })
 }
