@@ -1,4 +1,4 @@
-origins: ["http://127.0.0.1:*"] # where server.js serves the page
+origins: ["http://127.0.0.1:*", "http://localhost:*"] # where server.js serves the page
 
 topics:
   - match: chat.* # a room's messages

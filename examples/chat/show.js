@@ -22,7 +22,7 @@ function element(tag, properties, ...children) {
 
 /** @param {string} user */
 function avatar(user) {
-  const hue = [...user].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0) * 47) % 360, 0);
+  const hue = (user.charCodeAt(0) * 137 + user.length * 40) % 360;
   return element("span", { className: "avatar", ariaHidden: "true", style: `--hue: ${hue}` }, user.charAt(0));
 }
 
