@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -29,7 +30,7 @@ type publisher struct {
 
 // A pubSummary is what pub prints. First and Last lie in Epoch.
 type pubSummary struct {
-	Events int `json:"events"`
+	Events int `json:"events"` // published, so without the stale
 	*ackproto.Receipt
 }
 
@@ -104,8 +105,13 @@ func (p *publisher) request(ctx context.Context, records []record) error {
 }
 
 func (s *pubSummary) add(receipt ackproto.Receipt, events int) {
-	if s.Receipt != nil && s.Epoch == receipt.Epoch {
-		receipt.First = s.First
+	s.Events += events - receipt.Stale
+	if earlier := s.Receipt; earlier != nil {
+		receipt.Stale += earlier.Stale
+		if earlier.Epoch == receipt.Epoch {
+			// A request whose events were all stale has no numbers.
+			receipt.First, receipt.Last = cmp.Or(earlier.First, receipt.First), cmp.Or(receipt.Last, earlier.Last)
+		}
 	}
-	s.Receipt, s.Events = &receipt, s.Events+events
+	s.Receipt = &receipt
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/spillway-gateway/spillway/loadtest/internal/ws"
 )
 
-const presenceSuffix = "~presence"
-
 // Gateway is Spillway's protocol, with acks on.
 type Gateway struct{}
 
@@ -61,7 +59,7 @@ func (Gateway) CutDelete(message []byte) (before []byte, key uint32, after []byt
 
 // WatchPresence implements Host.
 func (g Gateway) WatchPresence(out *ws.Frames, topic string) {
-	g.Subscribe(out, 0, topic+presenceSuffix, nil)
+	g.Subscribe(out, 0, topic+ackproto.PresenceSuffix, nil)
 }
 
 // AppendPublish implements Protocol.
@@ -112,7 +110,7 @@ func (Gateway) inspectRare(message []byte) (Meaning, error) {
 	field := func(name string) string { return gjson.GetBytes(message, name).Str }
 	switch ackproto.Op(field("op")) {
 	case ackproto.OpSubscribed:
-		if strings.HasSuffix(field("topic"), presenceSuffix) {
+		if strings.HasSuffix(field("topic"), ackproto.PresenceSuffix) {
 			return Meaning{}, nil
 		}
 		return Meaning{Start: &Start{Topic: field("topic"), Epoch: field("epoch"), Policy: ackproto.Policy(field("policy"))}}, nil
