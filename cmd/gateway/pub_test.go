@@ -216,3 +216,14 @@ func BenchmarkPub(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "events/s")
 }
+
+func TestPubCountsStaleEvents(t *testing.T) {
+	gateway := harness.Start(t, `topics: [{match: t, policy: latest, version: v}]`)
+	gateway.Publish("t", harness.Keyed("a", map[string]int{"v": 5}))
+	// The stale lines fill whole requests before and after the fresh one.
+	stale := strings.Repeat(`{"v":4}`+"\n", 2*maxBatchEvents)
+	out, _, err := runAgainst(t.Context(), gateway, strings.NewReader(stale+`{"v":6}`+"\n"+stale), "pub", "t", "--key", "a")
+	if want := `"first":2,"last":2,"stale":16384}`; err != nil || !strings.HasPrefix(out, `{"events":1,`) || !strings.Contains(out, want) {
+		t.Errorf("got %s and %v, want one event and %s", out, err, want)
+	}
+}

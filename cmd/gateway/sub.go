@@ -2,24 +2,30 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/ackproto/client"
+	"github.com/spillway-gateway/spillway/hub"
 )
 
 type subCommand struct {
 	Topic string `arg:"" help:"The topic."`
 
-	Since     string `xor:"start" placeholder:"EPOCH:SEQ" help:"Continue after a position; 0 replays all that is retained."`
-	Consumer  string `xor:"start" placeholder:"NAME" help:"Let the gateway keep the position under this name, on a durable topic."`
-	Count     uint   `placeholder:"N" help:"Stop after this many events."`
-	NoFollow  bool   `help:"Stop after the snapshot or replay."`
-	Data      bool   `help:"Print only each event's data, and nothing for a delete."`
-	FailOnGap bool   `help:"Stop with an error where events are missing."`
+	Since     string        `xor:"start" placeholder:"EPOCH:SEQ" help:"Continue after a position; 0 replays all that is retained."`
+	Consumer  string        `xor:"start" placeholder:"NAME" help:"Let the gateway keep the position under this name, on a durable topic."`
+	Last      uint          `xor:"start" placeholder:"N" help:"Start with this many of the newest events."`
+	View      *string       `placeholder:"JSON" help:"On a latest topic, print only the keys in this view, such as {\"where\":{\"route\":\"7\"}}."`
+	Every     time.Duration `placeholder:"TIME" help:"On a latest topic, wait this long between batches, such as 250ms."`
+	Count     uint          `placeholder:"N" help:"Stop after this many events."`
+	NoFollow  bool          `help:"Stop after the snapshot or replay."`
+	Data      bool          `help:"Print only each event's data, and nothing for a delete."`
+	FailOnGap bool          `help:"Stop with an error where events are missing."`
 
 	Remote remote `embed:""`
 }
@@ -31,6 +37,10 @@ func (c *subCommand) Run(ctx context.Context, std *stdio) error {
 	if err != nil {
 		return err
 	}
+	view, err := parseView(c.View)
+	if err != nil {
+		return fmt.Errorf("--view: %w", err)
+	}
 	if err := ackproto.CheckTopic(c.Topic); err != nil {
 		return err
 	}
@@ -41,7 +51,7 @@ func (c *subCommand) Run(ctx context.Context, std *stdio) error {
 	defer gateway.Close()
 	p := printer{command: c, std: std}
 	subscription, err := gateway.Subscribe(ctx, c.Topic, client.Reader{
-		Since: since, Consumer: c.Consumer, Limit: int(c.Count),
+		Since: since, Consumer: c.Consumer, Last: int(c.Last), Limit: int(c.Count), View: view, Every: c.Every,
 		OnBatch: p.events, OnGap: p.gap, OnSynced: p.synced, OnNotice: p.notice, OnInterrupted: p.interrupted,
 	})
 	if err != nil {
@@ -68,6 +78,20 @@ func parseSince(text string) (*ackproto.Position, error) {
 		return nil, fmt.Errorf("--since %q: give 0, or EPOCH:SEQ as sub prints when it stops", text)
 	}
 	return &ackproto.Position{Epoch: epoch, Seq: seq}, nil
+}
+
+func parseView(text *string) (view ackproto.View, err error) {
+	if text == nil {
+		return view, nil
+	}
+	// Decoding alone would pass over a misspelled member, and so widen the view.
+	if _, err := hub.ParseView([]byte(*text)); err != nil {
+		return view, err
+	}
+	decoder := json.NewDecoder(strings.NewReader(*text))
+	decoder.UseNumber()
+	err = decoder.Decode(&view)
+	return view, err
 }
 
 // A printer writes events to standard output, and all else to standard error.

@@ -16,12 +16,13 @@ import (
 )
 
 func TestSubPrintsWhatItIsAskedFor(t *testing.T) {
-	gateway := harness.Start(t, `topics: [{match: t, policy: disconnect, retain: 3, queue: 2, window: 1}, {match: fleet, policy: latest}]`)
+	gateway := harness.Start(t, `topics: [{match: t, policy: disconnect, retain: 3, queue: 2, window: 1}, {match: fleet, policy: latest}, {match: ids, policy: latest}]`)
 	var epoch string
 	for value := range 5 {
 		epoch = gateway.Publish("t", value+1).Epoch
 	}
 	gateway.Publish("fleet", harness.Keyed("a", 1), harness.Keyed("a", map[string]int{"b": 2}))
+	gateway.Publish("ids", harness.Keyed("even", map[string]int64{"id": 1 << 53}), harness.Keyed("odd", map[string]int64{"id": 1<<53 + 1}))
 	for _, c := range []struct{ args, out, warning, fault string }{
 		{args: "t --no-follow", warning: "stopped at EPOCH:5"},
 		{args: "t --since EPOCH:3 --no-follow", out: `{"seq":4,"data":4} {"seq":5,"data":5}`},
@@ -32,6 +33,15 @@ func TestSubPrintsWhatItIsAskedFor(t *testing.T) {
 		{args: "t --since 3", fault: "EPOCH:SEQ"},
 		{args: "t --consumer c", fault: "durable"},
 		{args: "fleet --no-follow", out: `{"seq":2,"key":"a","data":{"b":2}}`},
+		{args: "t --last 2 --no-follow --data", out: "4 5"},
+		{args: "t --last 2 --since 0", fault: "can't be used together"},
+		{args: `ids --view {"where":{"id":9007199254740993}} --every 1s --no-follow --data`, out: `{"id":9007199254740993}`},
+		{args: `ids --view {"keys":[]} --no-follow`},
+		{args: `ids --view {"key":["odd"]}`, fault: "--view"},
+		{args: "ids --view=", fault: "--view"},
+		{args: "ids --every=-1s --no-follow", fault: "negative"},
+		{args: `t --view {"keys":["a"]} --no-follow`, fault: "latest"},
+		{args: "t --every 1s --no-follow", fault: "latest"},
 		{args: "other", fault: "unknown_topic"},
 	} {
 		out, warnings, err := runAgainst(t.Context(), gateway, nil, strings.Fields("sub "+strings.ReplaceAll(c.args, "EPOCH", epoch))...)

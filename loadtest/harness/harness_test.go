@@ -111,3 +111,19 @@ func TestDataIsWrittenAlikeWithAndWithoutAKey(t *testing.T) {
 		t.Errorf("the data is %s", got)
 	}
 }
+
+func TestAReaderSeesWhatItsViewChanges(t *testing.T) {
+	gateway := harness.Start(t, `topics: [{match: t, policy: latest, window: 1}]`)
+	gateway.Publish("t", harness.Keyed("a", 1), harness.Keyed("b", 2), harness.Keyed("c", 3))
+	reader := gateway.Watch("t", ackproto.View{Keys: []string{"a", "b"}})
+	if got := fmt.Sprint(harness.Changes(reader.TakeUntilSynced()...)); got != "map[a:1 b:2]" {
+		t.Errorf("the snapshot is %s", got)
+	}
+	if got := fmt.Sprint(harness.Changes(reader.SetView(`{"keys":["b","c"]}`)...)); got != "map[a:left c:3]" {
+		t.Errorf("the difference is %s", got)
+	}
+	gateway.Publish("t", harness.Deleted("c"))
+	if got := fmt.Sprint(harness.Changes(reader.Next())); got != "map[c:deleted]" {
+		t.Errorf("the change is %s", got)
+	}
+}

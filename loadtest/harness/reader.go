@@ -14,7 +14,6 @@ type Reader struct {
 	Start ackproto.Position
 
 	topic  string
-	views  int64            // changes of view so far
 	unread []ackproto.Event // the rest of the last events message
 }
 

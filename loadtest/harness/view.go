@@ -2,7 +2,6 @@ package harness
 
 import (
 	"encoding/json"
-	"strconv"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
@@ -17,8 +16,7 @@ func (g *Gateway) Watch(topic string, view any) *Reader {
 // sent the difference, and acks them as they come.
 func (r *Reader) SetView(view any) []ackproto.Event {
 	r.gateway.t.Helper()
-	r.views++
-	r.Send(ackproto.ClientMessage{Op: ackproto.OpView, Topic: r.topic, ID: strconv.AppendInt(nil, r.views, 10), View: r.gateway.viewJSON(view)})
+	r.Send(ackproto.ClientMessage{Op: ackproto.OpView, Topic: r.topic, ID: json.RawMessage("1"), View: r.gateway.viewJSON(view)})
 	return r.takeUntil(ackproto.OpViewed)
 }
 
