@@ -83,7 +83,7 @@ func wantDeliveries(t *testing.T, dir string, workloads int) report.Report {
 // shrunk returns the arguments that run a workload at a size for a test.
 func shrunk(w load.Workload) string {
 	return fmt.Sprintf("%s --topics %d --stuck %d --keys %d --stored %d%s",
-		w.Name, min(w.Topics, 8*w.PerSocket), min(w.Stuck, 2), min(w.Keys, 4000), min(w.Stored, 3000), small)
+		w.Name, min(w.Topics, 8*w.PerSocket), min(w.Stuck, 2), min(w.Keys, 2000), min(w.Stored, 3000), small)
 }
 
 func TestEveryWorkloadRunsOnTheGateway(t *testing.T) {

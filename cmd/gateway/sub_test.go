@@ -39,7 +39,7 @@ func TestSubPrintsWhatItIsAskedFor(t *testing.T) {
 		{args: `ids --view {"keys":[]} --no-follow`},
 		{args: `ids --view {"key":["odd"]}`, fault: "--view"},
 		{args: "ids --view=", fault: "--view"},
-		{args: "ids --every=-1s --no-follow", fault: "negative"},
+		{args: "ids --every=-1s --no-follow", fault: "0 or more"},
 		{args: `t --view {"keys":["a"]} --no-follow`, fault: "latest"},
 		{args: "t --every 1s --no-follow", fault: "latest"},
 		{args: "other", fault: "unknown_topic"},
