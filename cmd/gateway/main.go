@@ -19,6 +19,7 @@ type cli struct {
 	Serve   serveCommand   `cmd:"" help:"Run the gateway."`
 	Probe   probeCommand   `cmd:"" help:"Fetch a URL, and print a config that polls it."`
 	Check   checkCommand   `cmd:"" help:"Validate a config file."`
+	Repair  repairCommand  `cmd:"" help:"Check a stopped gateway's store, and copy what is left of a damaged one."`
 	Token   tokenCommand   `cmd:"" help:"Print a token signed with GATEWAY_JWT_SECRET."`
 	Pub     pubCommand     `cmd:"" help:"Publish a value, or JSON Lines from standard input."`
 	Sub     subCommand     `cmd:"" help:"Print a topic's events as JSON Lines."`

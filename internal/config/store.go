@@ -2,13 +2,12 @@ package config
 
 import (
 	"errors"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
-// A namespace starts NATS subjects, and in capitals the names of streams.
-var validNamespace = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`)
 
 func (c *Config) readStore(node *yaml.Node) error {
 	s := &c.Store
@@ -20,7 +19,7 @@ func (c *Config) readStore(node *yaml.Node) error {
 		"tls":         section{"cert": text(&s.Cert), "key": text(&s.Key)}.requiring("cert", "key"),
 		"namespace": scalar("up to 32 small letters, digits and dashes", func(value string) bool {
 			s.Namespace = value
-			return validNamespace.MatchString(value)
+			return storage.ValidNamespace(value)
 		}),
 		"replicas": func(node *yaml.Node) error {
 			if count(&s.Replicas)(node) != nil || s.Replicas > 5 {

@@ -26,30 +26,21 @@ const (
 
 func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcome {
 	outcomes := make([]hub.Outcome, len(entries))
-	var err error // once a record fails, so do those behind it
-	for from := 0; from < len(entries); {
-		to := from + shareRecord(entries[from:])
-		if err == nil {
-			err = l.explain(l.commit(ctx, entries[from:to], outcomes[from:to]))
-		}
-		if err == nil && slices.ContainsFunc(outcomes[from:to], refused) {
-			err = errBehindFailure
-		}
-		for i := from; i < to && err != nil; i++ {
-			if outcomes[i].Err == nil && !outcomes[i].Receipt.Duplicate {
-				outcomes[i] = hub.Outcome{Err: err}
+	for from, to := 0, 0; from < len(entries); from = to {
+		to = from + shareRecord(entries[from:])
+		if err := l.explain(l.commit(ctx, entries[from:to], outcomes[from:to])); err != nil {
+			for i := from; i < len(outcomes); i++ { // a failure of the store is one for all that wait
+				if outcomes[i].Err == nil && !outcomes[i].Receipt.Duplicate {
+					outcomes[i] = hub.Outcome{Err: err}
+				}
 			}
+			break
 		}
-		from = to
+		if refused := slices.IndexFunc(outcomes[from:to], func(o hub.Outcome) bool { return o.Err != nil }); refused >= 0 {
+			return outcomes[:from+refused+1]
+		}
 	}
 	return outcomes
-}
-
-var errBehindFailure = ackproto.Errorf(ackproto.Unavailable, "nothing was published, because a request just before this one failed: try again")
-
-// refused reports whether an entry has failed in a way that stops those behind it.
-func refused(outcome hub.Outcome) bool {
-	return outcome.Err != nil && !errors.Is(outcome.Err, hub.ErrIdempotencyConflict)
 }
 
 // shareRecord returns how many of the first entries go in one record.
@@ -138,9 +129,10 @@ func (l *topicLog) draft(ctx context.Context, base codec.Link, entries []hub.Ent
 	epoch, fresh := l.store.epochOf(base), make([]hub.Entry, 0, len(entries))
 	for i, entry := range entries {
 		if outcomes[i] == (hub.Outcome{}) && entry.Revise != nil {
-			if entry.Events, outcomes[i].Err = entry.Revise(); refused(outcomes[i]) {
-				break
-			}
+			entry.Events, outcomes[i].Err = entry.Revise()
+		}
+		if outcomes[i].Err != nil {
+			break
 		}
 		if outcomes[i] != (hub.Outcome{}) || len(entry.Events) == 0 {
 			continue

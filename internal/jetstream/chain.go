@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,43 @@ func (c chain) next(ctx context.Context, seq uint64) (codec.Part, error) {
 		return codec.Part{}, errHole
 	}
 	return codec.DecodePart(m.seq, m.data)
+}
+
+// ends returns the chain's oldest and last message, having made sure that NATS
+// counts none beyond them. It passes over a message that it cannot read.
+func (c chain) ends(ctx context.Context) (oldest, last codec.Part, err error) {
+	// In this order, neither a trim nor a new message can make the count too high.
+	m, err := c.stream.askLeader(ctx, getRequest{Seq: 1, NextFor: c.filter()})
+	if err != nil {
+		return oldest, last, err
+	}
+	count, err := c.stream.count(ctx, c.filter())
+	if err != nil {
+		return oldest, last, err
+	}
+	if last, _, err = c.last(ctx); err != nil || m.seq == 0 {
+		return oldest, last, cmp.Or(err, errHole)
+	}
+	switch oldest, err = codec.DecodePart(m.seq, m.data); {
+	case err != nil:
+	case oldest.Epoch != last.Epoch || oldest.Seq > last.Seq: // the topic is being deleted
+		err = errHole
+	case count > last.Index-oldest.Index+1:
+		err = damagef("its first or last message in the stream %s cannot be read", c.stream.name)
+	}
+	return oldest, last, err
+}
+
+// checkLast makes sure that no unreadable message lies after last. The numbers of
+// its events would be given out again.
+func (c chain) checkLast(ctx context.Context, last codec.Link) error {
+	count, err := c.stream.count(ctx, c.filter())
+	if err == nil && count != last.Index { // as it is until the first trim
+		if _, _, err = c.ends(ctx); errors.Is(err, errHole) {
+			return nil
+		}
+	}
+	return err
 }
 
 // segments returns those that hold a message, oldest first.

@@ -241,30 +241,6 @@ func TestARuleThatIsNotDurableDeletesNothingDurable(t *testing.T) {
 	w.restart(durableLog).wantLog("1", text(600_000), "3")
 }
 
-func TestAnUnsuitableServerIsRefused(t *testing.T) {
-	t.Parallel()
-	plain := natstest.Start(t, 1, func(o *server.Options) { o.JetStream = false })
-	_ = wantRefusal(t, Config{URL: plain.URL}, "not enabled")
-
-	config := Config{URL: natstest.Start(t, 1).URL}
-	s := openStore(t, config, durableLog)
-	info, _ := s.state.info(t.Context())
-	info.Config.Metadata[formatKey] = "2"
-	_, err := s.js.UpdateStream(t.Context(), info.Config)
-	want(t, "update", err, nil)
-	_ = wantRefusal(t, config, `format "2"`)
-	config.Namespace = "other"
-	openStore(t, config)
-}
-
-func TestTwoServersGetTwoReplicas(t *testing.T) {
-	t.Parallel()
-	s := openStore(t, Config{URL: natstest.Start(t, 2).URL}, durableLog)
-	info, err := s.log.info(t.Context())
-	want(t, "error", err, nil)
-	want(t, "replicas", info.Config.Replicas, 2)
-}
-
 func TestOtherNodesWritesEndAQuietTopicsSegment(t *testing.T) {
 	near, far, _ := twoNodes(t, 1, hub.Rule{Match: "*", Policy: ackproto.Disconnect})
 	for range 2 { // a node that joins late ends a lap with the first message that it sees

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
 type claimant struct {
@@ -84,4 +85,40 @@ func (w *witness) listConsumers() string {
 		listed[i].LagMS = 0
 	}
 	return fmt.Sprint(listed)
+}
+
+func TestOneSubjectCannotTakeAllConsumers(t *testing.T) {
+	w := open(t, openStore(t, Config{DataDir: t.TempDir(), MaxConsumers: 8}, durableLog), "t")
+	claimAll := func(subject string) (got int) {
+		for ; ; got++ {
+			if _, err := w.Claim(t.Context(), subject, fmt.Sprint(got), func() {}); err != nil {
+				wantCode(t, err, ackproto.OverLimit)
+				return got
+			}
+		}
+	}
+	want(t, "the first subject's", claimAll("greedy"), 4)
+	want(t, "the second's", claimAll("ada"), 2)
+	want(t, "delete", w.store.DeleteConsumer(t.Context(), "t", "greedy", "3"), nil)
+	want(t, "the first's after a delete", claimAll("greedy"), 3)
+	want(t, "the API key's", claimAll(""), 3)
+}
+
+func TestALagIsTheAgeOfTheOldestUnprocessedEvent(t *testing.T) {
+	s := openStore(t, Config{DataDir: unpackFormat1(t)}, format1Rules...)
+	w := open(t, s, "ledger.eu")
+	unprocessed, err := w.Read(t.Context(), 3, 1)
+	want(t, "read", err, nil)
+	w.claim("", "..").Advance(w.at(w.put(entry("21")).Last))
+	s.consumers.flush()
+	w.Close()
+
+	before := time.Now().UnixMilli()
+	listed, err := s.Consumers(t.Context())
+	want(t, "list", err, nil)
+	want(t, "one that has had all", listed[0], storage.ConsumerStatus{Topic: "ledger.eu", Name: "..", Seq: 21})
+	if at := unprocessed[0].TS + listed[1].LagMS; at < before || at > max(time.Now().UnixMilli(), unprocessed[0].TS) {
+		t.Errorf("the lag is %d ms, at %d for an event of %d", listed[1].LagMS, before, unprocessed[0].TS)
+	}
+	want(t, "delete", s.DeleteConsumer(t.Context(), "ledger.eu", "", ".."), nil)
 }

@@ -70,6 +70,12 @@ func (d *damages) add(topic string, err error) (isNew bool) {
 	return true
 }
 
+func (d *damages) in(topic string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.topics[topic]
+}
+
 func (d *damages) all() map[string]error {
 	d.mu.Lock()
 	defer d.mu.Unlock()

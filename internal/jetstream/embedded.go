@@ -45,11 +45,8 @@ type embedded struct {
 	lock       *flock.Flock
 	server     *server.Server
 	generation string
-
-	// What the last gateway left to check the streams by.
-	bounds    bounds
-	hasBounds bool
-	finding   error // damage that is known before NATS starts
+	extent     *extent
+	finding    error // damage that was known before NATS started
 }
 
 // HasData reports whether a gateway has ever stored in dir.
@@ -72,7 +69,7 @@ func startEmbedded(dir string, why purpose, logger *slog.Logger) (*embedded, err
 		return nil, ErrLocked
 	}
 	if err := e.start(why, logger); err != nil {
-		e.stop(nil)
+		e.stop()
 		return nil, err
 	}
 	return e, nil
@@ -93,16 +90,19 @@ func checkFormat(dir string) error {
 }
 
 // inspect finds what can be known without starting NATS, which changes damaged files.
-func (e *embedded) inspect() error {
+func (e *embedded) inspect() (err error) {
 	if _, err := os.Stat(filepath.Join(e.dir, generationFile)); errors.Is(err, fs.ErrNotExist) { // a backup has been restored
-		return errors.Join(os.RemoveAll(filepath.Join(e.dir, extentFile)), os.RemoveAll(filepath.Join(e.dir, damagedFile)))
+		if err := errors.Join(os.RemoveAll(filepath.Join(e.dir, extentFile)), os.RemoveAll(filepath.Join(e.dir, damagedFile))); err != nil {
+			return err
+		}
 	}
-	e.bounds, e.hasBounds = readBounds(e.dir)
-	e.finding = e.bounds.checkBlocks(e.dir)
+	if e.extent, err = openExtent(e.dir); isDamage(err) {
+		e.finding, err = err, nil
+	}
 	if found, err := os.ReadFile(filepath.Join(e.dir, damagedFile)); err == nil {
 		e.finding = damagef("%s", bytes.TrimSpace(found))
 	}
-	return nil
+	return err
 }
 
 // markDamaged keeps the first finding.
@@ -136,7 +136,7 @@ func (e *embedded) start(why purpose, logger *slog.Logger) (err error) {
 	if e.generation, err = e.readOrWrite(generationFile, newGeneration()); err != nil {
 		return err
 	}
-	if err := syncTree(e.dir); err != nil {
+	if err := e.sync(); err != nil {
 		return err
 	}
 	e.server, err = server.NewServer(&server.Options{
@@ -180,10 +180,13 @@ func (e *embedded) readOrWrite(name, text string) (string, error) {
 	return text, os.Rename(path+".new", path)
 }
 
-// syncTree puts on disk what a killed process wrote and did not get to sync.
+// sync puts on disk what has been written and not synced, as by a killed process.
 // A retry may be told that such a write succeeded.
-func syncTree(dir string) error {
-	dir, err := filepath.EvalSymlinks(dir) // WalkDir does not follow a link
+func (e *embedded) sync() error {
+	if e == nil {
+		return nil
+	}
+	dir, err := filepath.EvalSymlinks(e.dir) // WalkDir does not follow a link
 	if err != nil {
 		return err
 	}
@@ -201,13 +204,13 @@ func syncTree(dir string) error {
 	})
 }
 
-func (e *embedded) stop(reached *extent) {
+func (e *embedded) stop() {
 	if e.server != nil {
 		e.server.Shutdown()
 		e.server.WaitForShutdown()
 	}
-	_ = reached.close(e.dir) // the file then says too little
-	_ = e.lock.Unlock()      // the system releases it at exit in any case
+	e.extent.close()
+	_ = e.lock.Unlock() // the system releases it at exit in any case
 }
 
 // A serverLog passes on the embedded server's warnings and errors.

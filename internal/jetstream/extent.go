@@ -19,9 +19,11 @@ import (
 // left, and the numbers of lost events would be given out again.
 //
 // It is written after each message but not synced: it may say too little, and
-// never too much. A nil extent does nothing.
+// never too much. Outside servers have a nil extent.
 type extent struct {
-	streams  [3]stream  // the log first
+	dir      string
+	found    bool       // an earlier gateway left it
+	streams  [3]string  // their names, the log's first; set once they are known to be whole
 	removing sync.Mutex // held while messages of the log are removed
 
 	mu    sync.Mutex
@@ -36,13 +38,20 @@ type bounds struct {
 	Blocks  uint64    // the size of the message files at a clean stop; otherwise 0
 }
 
-// readBounds returns what the data directory's extent says, if it has one.
-func readBounds(dir string) (known bounds, found bool) {
-	data, _ := os.ReadFile(filepath.Join(dir, extentFile)) // if it is there, openExtent meets the same error
-	if _, err := binary.Decode(data, binary.BigEndian, &known); err != nil {
-		return bounds{Removed: math.MaxUint64}, false
+// openExtent is for a directory that NATS has not started on yet. It returns
+// damage if the message files have shrunk since a clean stop.
+func openExtent(dir string) (e *extent, err error) {
+	e = &extent{dir: dir}
+	if e.file, err = os.OpenFile(filepath.Join(dir, extentFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
 	}
-	return known, true
+	if e.found = binary.Read(e.file, binary.BigEndian, &e.known) == nil; !e.found {
+		return e, nil
+	}
+	if size := blockBytes(dir); size < e.known.Blocks {
+		return e, damagef("its message files have lost %d bytes since the gateway stopped", e.known.Blocks-size)
+	}
+	return e, e.changeAndSync(func(b *bounds) { b.Blocks = 0 })
 }
 
 // blockBytes returns the size of the files in which NATS keeps messages.
@@ -56,46 +65,45 @@ func blockBytes(dir string) (total uint64) {
 	return total
 }
 
-// checkBlocks is for a directory that NATS has not started on yet.
-func (b bounds) checkBlocks(dir string) error {
-	if found := blockBytes(dir); found < b.Blocks {
-		return damagef("its message files have lost %d bytes since the gateway stopped", b.Blocks-found)
+// countsLog reports whether check would notice any message that the log has lost.
+func (e *extent) countsLog() bool { return e.found && e.known.Removed != math.MaxUint64 }
+
+// check compares the i-th stream with what the last gateway left.
+func (e *extent) check(ctx context.Context, i int, s stream) error {
+	info, err := s.info(ctx)
+	switch state := info.State; {
+	case isMissing(err) && e.known.Last[i] > 0:
+		return damagef("the stream %s is missing", s.name)
+	case err != nil && !isMissing(err):
+		return err
+	case state.LastSeq < e.known.Last[i]:
+		return damagef("the stream %s has lost its newest %d messages", s.name, e.known.Last[i]-state.LastSeq)
+	case i == 0 && state.LastSeq-state.Msgs > e.known.Removed:
+		return damagef("the stream %s has lost %d messages", s.name, state.LastSeq-state.Msgs-e.known.Removed)
 	}
 	return nil
 }
 
-func (b bounds) checkStreams(ctx context.Context, streams [3]stream) error {
-	for i, s := range streams {
-		info, err := s.info(ctx)
-		switch state := info.State; {
-		case err != nil && !isMissing(err):
-			return err
-		case state.LastSeq < b.Last[i]:
-			return damagef("the stream %s has lost its newest %d messages", s.name, b.Last[i]-state.LastSeq)
-		case i == 0 && state.LastSeq-state.Msgs > b.Removed:
-			return damagef("the stream %s has lost %d messages", s.name, state.LastSeq-state.Msgs-b.Removed)
-		}
-	}
-	return nil
-}
-
-// open starts the file anew, from streams that are known to be whole.
-func (e *extent) open(ctx context.Context, dir string, streams [3]stream) (err error) {
-	e.streams = streams
+// begin starts the file anew, from streams that are known to be whole.
+func (e *extent) begin(ctx context.Context, streams [3]stream) error {
+	var now bounds
 	for i, s := range streams {
 		info, err := s.info(ctx)
 		if err != nil {
 			return err
 		}
-		if e.known.Last[i] = info.State.LastSeq; i == 0 {
-			e.known.Removed = info.State.LastSeq - info.State.Msgs
+		if e.streams[i], now.Last[i] = s.name, info.State.LastSeq; i == 0 {
+			now.Removed = info.State.LastSeq - info.State.Msgs
 		}
 	}
-	if e.file, err = os.OpenFile(filepath.Join(dir, extentFile), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
-		return err
-	}
-	return errors.Join(e.change(func(*bounds) {}), e.file.Sync())
+	return e.changeAndSync(func(b *bounds) { *b = now })
 }
+
+func (e *extent) changeAndSync(apply func(*bounds)) error {
+	return errors.Join(e.change(apply), e.file.Sync())
+}
+
+func (e *extent) begun() bool { return e != nil && e.streams[0] != "" }
 
 func (e *extent) change(apply func(*bounds)) error {
 	e.mu.Lock()
@@ -108,20 +116,20 @@ func (e *extent) change(apply func(*bounds)) error {
 
 // reach notes that a stream has stored the message at seq.
 func (e *extent) reach(name string, seq uint64) {
-	if e != nil {
-		i := slices.IndexFunc(e.streams[:], func(s stream) bool { return s.name == name })
+	if e.begun() {
+		i := slices.Index(e.streams[:], name)
 		_ = e.change(func(b *bounds) { b.Last[i] = max(b.Last[i], seq) }) // the file then says too little
 	}
 }
 
 // allowRemoval calls remove, and sees to it that what goes is not taken for lost.
 func (e *extent) allowRemoval(ctx context.Context, from stream, remove func() error) error {
-	if e == nil || from.name != e.streams[0].name {
+	if !e.begun() || from.name != e.streams[0] {
 		return remove()
 	}
 	e.removing.Lock()
 	defer e.removing.Unlock()
-	if err := errors.Join(e.change(func(b *bounds) { b.Removed = math.MaxUint64 }), e.file.Sync()); err != nil {
+	if err := e.changeAndSync(func(b *bounds) { b.Removed = math.MaxUint64 }); err != nil {
 		return err
 	}
 	if err := remove(); err != nil {
@@ -134,10 +142,12 @@ func (e *extent) allowRemoval(ctx context.Context, from stream, remove func() er
 	return e.change(func(b *bounds) { b.Removed = info.State.LastSeq - info.State.Msgs })
 }
 
-// close must follow the server's stop.
-func (e *extent) close(dir string) error {
-	if e == nil || e.file == nil {
-		return nil
+// close must follow the server's stop. If it fails, the file says too little.
+func (e *extent) close() {
+	if e.begun() {
+		_ = e.change(func(b *bounds) { b.Blocks = blockBytes(e.dir) })
 	}
-	return errors.Join(e.change(func(b *bounds) { b.Blocks = blockBytes(dir) }), e.file.Close())
+	if e != nil {
+		_ = e.file.Close()
+	}
 }

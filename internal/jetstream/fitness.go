@@ -143,9 +143,10 @@ func (s stream) checkUncut(ctx context.Context) error {
 	} else if err != nil || info.Config.Replicas > 1 || info.State.NumDeleted > maxListedRemovals {
 		return err
 	}
+	info, err = s.ask(ctx, infoRequest{Details: true})
 	// It names messages only if whole files are gone, as after any crash that follows a trim.
-	if info, err = s.ask(ctx, infoRequest{Details: true}); err == nil && info.State.Lost.Bytes > 0 && len(info.State.Lost.Msgs) == 0 {
-		return damagef("NATS dropped %d unreadable bytes from the stream %s when it started", info.State.Lost.Bytes, s.name)
+	if lost := info.State.Lost; lost != nil && lost.Bytes > 0 && len(lost.Msgs) == 0 {
+		return damagef("NATS dropped %d unreadable bytes from the stream %s when it started", lost.Bytes, s.name)
 	}
 	return err
 }

@@ -280,3 +280,51 @@ func TestShortSegmentsMakeASnapshotDue(t *testing.T) {
 	want(t, "after many laps", large.dueAt(codec.Link{Segment: 5 + maxShortSegments, Bytes: 1000}), true)
 	want(t, "after as many full segments", large.dueAt(codec.Link{Segment: 5 + maxShortSegments, Bytes: maxShortSegments * minSegmentBytes}), false)
 }
+
+func TestAnUnwrittenTopicStoresNothingAndKeepsItsEpoch(t *testing.T) {
+	w := openFresh(t, durableLog)
+	given := w.head.Epoch
+	w.wantLog()
+	w = w.restart()
+	want(t, "the epoch after a restart", w.head.Epoch, given)
+	for _, in := range w.store.lasting() {
+		info, err := in.info(t.Context())
+		want(t, in.name, fmt.Sprint(info.State.LastSeq, err), "0 <nil>")
+	}
+	want(t, "the first receipt", w.put(entry("1")), ackproto.Receipt{Epoch: given, First: 1, Last: 1})
+	want(t, "the head", w.restart().head, ackproto.Position{Epoch: given, Seq: 1})
+}
+
+func TestNothingIsStoredBehindARefusedRequest(t *testing.T) {
+	w := openFresh(t, durableLog)
+	w.put(once("known", "1"))
+	refusal := ackproto.Errorf(ackproto.OverLimit, "too many keys")
+	refusing := hub.Entry{Revise: func() ([]ackproto.Event, error) { return nil, refusal }}
+	for _, first := range []hub.Entry{refusing, once("known", "other events")} {
+		outcomes := w.try(first, entry("2"), entry(text(recordBytes)), entry("3"))
+		want(t, "only the refusal is answered", len(outcomes) == 1 && outcomes[0].Err != nil, true)
+	}
+	w.store.space.limit = recordBytes / 2
+	for _, outcome := range w.try(entry(text(recordBytes)), entry("4")) {
+		wantCode(t, outcome.Err, ackproto.OverLimit)
+	}
+	w.wantLog("1")
+}
+
+func TestSendersSurviveInTheLogAndInSnapshots(t *testing.T) {
+	w := openFresh(t, durableLog)
+	sent := entry("a=1", "b="+text(1<<20), "c=2")
+	for i := range sent.Events {
+		sent.Events[i].From = "ada"
+	}
+	w.put(sent, entry("d=3"))
+	want(t, "snapshot", w.snapshot(t.Context()), nil)
+	w = w.restart()
+	for from, sender := range map[uint64]string{1: "ada", 3: "ada", 4: ""} {
+		events, err := w.Read(t.Context(), from, 1)
+		want(t, "read", err, nil)
+		want(t, "sender", events[0].From, sender)
+	}
+	w = w.restart(durableState)
+	want(t, "senders in the state", w.state["c"].From+","+w.state["d"].From, "ada,")
+}

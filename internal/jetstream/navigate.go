@@ -43,33 +43,15 @@ func (c chain) at(ctx context.Context, seq uint64) (codec.Part, error) {
 		if p, err := c.exactly(ctx, seq); err != nil || p.Seq != 0 {
 			return p, err
 		}
-		return c.oldestAfter(ctx, seq)
+		oldest, last, err := c.ends(ctx)
+		switch {
+		case err != nil || last.Seq < seq:
+			return codec.Part{}, cmp.Or(err, errHole)
+		case oldest.Seq < seq:
+			return codec.Part{}, damagef("message %d of the stream %s is missing or cannot be read", seq, c.stream.name)
+		}
+		return oldest, nil
 	})
-}
-
-// oldestAfter returns the chain's oldest message, having made sure that the
-// missing one was removed with all before it, and not lost.
-func (c chain) oldestAfter(ctx context.Context, missing uint64) (codec.Part, error) {
-	m, err := c.stream.askLeader(ctx, getRequest{Seq: 1, NextFor: c.filter()})
-	if err != nil {
-		return codec.Part{}, err
-	}
-	count, err := c.stream.count(ctx, c.filter())
-	if err != nil {
-		return codec.Part{}, err
-	}
-	last, _, err := c.last(ctx) // after the count, which new messages thus cannot exceed
-	if err != nil || m.seq == 0 || last.Seq < missing {
-		return codec.Part{}, cmp.Or(err, errHole)
-	}
-	oldest, err := codec.DecodePart(m.seq, m.data)
-	switch {
-	case err != nil || oldest.Epoch != last.Epoch: // the topic is being deleted
-		return codec.Part{}, cmp.Or(err, errHole)
-	case oldest.Seq < missing || count > last.Index-oldest.Index+1:
-		return codec.Part{}, damagef("message %d of the stream %s is missing or cannot be read", missing, c.stream.name)
-	}
-	return oldest, nil
 }
 
 // seek returns the oldest message for which wanted holds. It must hold for last,
@@ -157,6 +139,9 @@ func (c chain) walk(ctx context.Context, seq uint64, last codec.Link, batchBytes
 		for _, p = range fetched {
 			if p.Prev != previous || p.Seq > last.Seq {
 				return errHole
+			}
+			if !p.Whole() {
+				c.stream.links.put(p.Seq, p.Link) // a search steps over these one by one
 			}
 			if err := visit(p); err != nil && !errors.Is(err, errStop) {
 				return err

@@ -48,3 +48,22 @@ func TestAChainIsReadWhereverItIsDenseOrSparse(t *testing.T) {
 		}
 	}
 }
+
+func TestASearchNearTheEndCostsTheSameOnAnyChain(t *testing.T) {
+	linkAt := func(index uint64) codec.Link {
+		k := codec.Link{Seq: index, Index: index, Prev: index - 1}
+		for level, span := 0, uint64(codec.SkipBase); level < codec.SkipLevels; level, span = level+1, span*codec.SkipBase {
+			k.Skips[level] = (index - 1) / span * span
+		}
+		return k
+	}
+	stepsBack := func(length uint64) (steps int) {
+		found, _ := descend(linkAt(length), 0, func(k codec.Link) bool { return k.Index > length-50 }, func(seq uint64) (codec.Link, error) {
+			steps++
+			return linkAt(seq), nil
+		})
+		want(t, "found", found.Index, length-49)
+		return steps
+	}
+	want(t, "steps among 10 million", stepsBack(10_000_000), stepsBack(512+10_000_000%512))
+}

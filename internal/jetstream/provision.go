@@ -155,15 +155,17 @@ func (s *Store) checkNoneMissing(ctx context.Context) error {
 // lasting returns the streams that a backup holds.
 func (s *Store) lasting() [3]stream { return [3]stream{s.log, s.state, s.consumers.stream} }
 
-// checkWhole looks for loss that NATS would pass over.
-func (s *Store) checkWhole(ctx context.Context) error {
-	if e := s.embedded; e != nil && e.hasBounds {
-		return e.bounds.checkStreams(ctx, s.lasting())
+// checkWhole looks for loss that NATS would pass over, in the i-th lasting stream.
+func (s *Store) checkWhole(ctx context.Context, i int) error {
+	if s.extent != nil && s.extent.found {
+		return s.extent.check(ctx, i, s.lasting()[i])
 	}
-	for _, in := range s.lasting() {
-		if err := in.checkUncut(ctx); err != nil {
-			return err
-		}
+	return s.lasting()[i].checkUncut(ctx)
+}
+
+func (s *Store) checkAllWhole(ctx context.Context) (err error) {
+	for i := range s.lasting() {
+		err = cmp.Or(err, s.checkWhole(ctx, i))
 	}
-	return nil
+	return err
 }

@@ -74,7 +74,8 @@ func (l *topicLog) Oldest(ctx context.Context, from uint64) (uint64, error) {
 
 func (l *topicLog) Read(ctx context.Context, from uint64, maxBytes int) (events []ackproto.Event, err error) {
 	err = insist(ctx, func() error {
-		if err := l.store.usable(); err != nil {
+		// Readers who retry at known damage must not take the turns of others.
+		if err := cmp.Or(l.store.usable(), l.store.damages.in(l.topic)); err != nil {
 			return err
 		}
 		p, err := l.readOnce(ctx, from, maxBytes)

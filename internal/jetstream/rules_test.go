@@ -1,8 +1,13 @@
 package jetstream
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
 )
 
 func TestStateOutlivesALogRuleThatWritesNothing(t *testing.T) {
@@ -55,4 +60,19 @@ func TestFoldingALongLogLeavesSnapshotsOnTheWay(t *testing.T) {
 	if err != nil || mark.head != 2 || len(state) != 2 {
 		t.Errorf("the snapshot has %d keys up to event %d (%v)", len(state), mark.head, err)
 	}
+}
+
+func TestAReloadIsCheckedLikeAStart(t *testing.T) {
+	w := openFresh(t, durableLog)
+	w.put(entry("1"), entry("2"))
+	w.store.config.Discard = []string{"*"} // which only a start acts on
+	err := w.store.CheckReload([]hub.Rule{{Match: "a.*", Policy: ackproto.Wait}, durableLog})
+	want(t, "it names the topic", strings.Contains(fmt.Sprint(err), "out of reach, in a.b:c"), true)
+	w.wantLog("1", "2")
+
+	short := durableLog
+	short.Retain = 1
+	want(t, "check", w.store.CheckReload([]hub.Rule{short}), nil)
+	want(t, "reload", w.store.Reload([]hub.Rule{short}), nil)
+	w.wantLog("2")
 }

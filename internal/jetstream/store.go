@@ -114,9 +114,7 @@ func (s *Store) reach(why purpose) (err error) {
 		if s.embedded, err = startEmbedded(s.config.Dir(), why, s.logger); err != nil {
 			return err
 		}
-		if why == serving {
-			s.extent = new(extent)
-		}
+		s.extent = s.embedded.extent
 	}
 	if s.client, err = s.connect(); err != nil {
 		return err
@@ -166,13 +164,13 @@ func (s *Store) start(rules []hub.Rule) error {
 
 // takeOver readies the streams of the data directory.
 func (s *Store) takeOver(ctx context.Context) error {
-	if err := s.checkWhole(ctx); err != nil {
+	if err := s.checkAllWhole(ctx); err != nil {
 		return err
 	}
 	if err := s.provision(ctx, codec.Version); err != nil {
 		return err
 	}
-	return s.extent.open(ctx, s.embedded.dir, s.lasting())
+	return s.extent.begin(ctx, s.lasting())
 }
 
 // join readies the streams of outside servers.
@@ -183,7 +181,7 @@ func (s *Store) join(ctx context.Context) error {
 	if err := s.listen(); err != nil {
 		return err
 	}
-	return insist(ctx, func() error { return cmp.Or(s.checkPermissions(ctx), s.checkWhole(ctx)) })
+	return insist(ctx, func() error { return cmp.Or(s.checkPermissions(ctx), s.checkAllWhole(ctx)) })
 }
 
 // insist repeats an attempt until it succeeds, fails for good, or ctx ends.
@@ -215,7 +213,7 @@ func (s *Store) Close() {
 		s.conn.Close()
 	}
 	if s.embedded != nil {
-		s.embedded.stop(s.extent)
+		s.embedded.stop()
 	}
 }
 

@@ -192,16 +192,8 @@ type infoRequest struct {
 
 // A streamInfo is the leader's description of a stream.
 type streamInfo struct {
-	Config jetstream.StreamConfig
-	State  struct {
-		jetstream.StreamState
-		Lost struct { // since the server started; only with Details
-			Msgs  []uint64
-			Bytes uint64
-		}
-	}
-	Cluster *jetstream.ClusterInfo
-	Total   int // of the subjects that match
+	jetstream.StreamInfo
+	Total int `json:"total"` // of the subjects that match
 }
 
 func (s stream) ask(ctx context.Context, request infoRequest) (streamInfo, error) {

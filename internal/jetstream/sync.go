@@ -91,8 +91,12 @@ func (l *topicLog) end(ctx context.Context, tip codec.Link) (codec.Part, error) 
 			return last, err // it may have been forgotten
 		}
 	}
-	if err == nil && last.Seq < tip.Seq {
+	switch {
+	case err != nil:
+	case last.Seq < tip.Seq:
 		err = damagef("its newest messages are gone from the stream %s", l.store.log.name)
+	case tip.Epoch == 0: // the topic is being opened
+		err = l.chain.checkLast(ctx, last.Link)
 	}
 	return last, err
 }

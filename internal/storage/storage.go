@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"regexp"
 
 	"github.com/spillway-gateway/spillway/hub"
 	"github.com/spillway-gateway/spillway/internal/bridge"
@@ -76,6 +77,10 @@ const DefaultDataDir = "spillway-data"
 
 // Dir returns the data directory.
 func (c Config) Dir() string { return cmp.Or(c.DataDir, DefaultDataDir) }
+
+// ValidNamespace reports whether a name can start NATS subjects and, in capitals,
+// the names of streams.
+var ValidNamespace = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`).MatchString
 
 // A ConsumerStatus describes a named consumer to an operator.
 type ConsumerStatus struct {

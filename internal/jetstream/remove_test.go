@@ -1,0 +1,92 @@
+package jetstream
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/jetstream/codec"
+)
+
+func (w *witness) awaitOtherEpoch(than string) {
+	w.t.Helper()
+	w.await("a new epoch", func() bool { return w.head.Epoch != than })
+}
+
+func TestADeleteReachesEveryNodeAndLeavesNothing(t *testing.T) {
+	near, far, link := twoNodes(t, 1, durableState)
+	old := near.put(once("p1", "a=1"), entry("b="+text(minSegmentBytes)), entry("c=3"))
+	near.put(entry("d=" + text(minSegmentBytes)))
+	want(t, "snapshot", insist(t.Context(), func() error { return near.snapshot(t.Context()) }), nil)
+	near.trimAt(time.Now()) // which files the idempotency key
+	far.awaitHead(4)
+	held, spared := far.claim("", "ledger"), open(t, near.store, "t.2")
+	spared.put(entry("a=1"))
+
+	want(t, "delete", near.store.Delete(t.Context(), "t"), nil)
+	want(t, "what this node has at once", fmt.Sprint(near.at(0).Epoch != old.Epoch, near.State()), "true []")
+	far.awaitOtherEpoch(old.Epoch)
+	held.awaitReplaced()
+	want(t, "consumers", near.listConsumers(), "[]")
+	left, err := near.store.state.count(t.Context(), "spillway.state.>")
+	want(t, "messages of state", fmt.Sprint(left, err), "0 <nil>")
+	want(t, "the log is small", storedBytes(t, near.store) < 1000, true)
+	described, err := near.store.Describe(t.Context())
+	want(t, "topics", fmt.Sprint(slices.Collect(maps.Keys(described)), err), "[t.2] <nil>")
+
+	again := far.put(once("p1", "a=2"))
+	want(t, "the key is new", again, ackproto.Receipt{Epoch: near.at(0).Epoch, First: 1, Last: 1})
+
+	link.Cut()
+	want(t, "delete", near.store.Delete(t.Context(), "t"), nil)
+	near.put(entry("e=5"), entry("f=6"))
+	link.Mend()
+	far.awaitOtherEpoch(again.Epoch)
+	want(t, "the keys of a node that was cut off", len(far.State()), 2)
+}
+
+func TestADeletedTopicStaysDeleted(t *testing.T) {
+	w := openFresh(t, durableLog)
+	old := w.put(entry("1", "2"))
+	want(t, "delete", w.store.Delete(t.Context(), w.topic), nil)
+	given := w.at(0)
+	w = w.restart()
+	want(t, "head", w.head, given)
+	want(t, "the epoch is new", given.Epoch != old.Epoch, true)
+	w.put(entry("3"))
+	w.wantLog("3")
+}
+
+func TestWhatACrashLeftOfADeletedTopicIsNotRead(t *testing.T) {
+	w := openFresh(t, durableLog)
+	w.put(entry("a=1"), entry("b="+text(100_000)))
+	first := codec.Part{Link: codec.Link{Epoch: 7, Index: 1, Segment: 1}}
+	_, err := w.store.log.put(t.Context(), w.chain.subject(1), first.Encode(), nil)
+	want(t, "put", err, nil)
+	w = w.restart()
+	w.put(entry("c=3"))
+	w.wantLog("c=3")
+	w = w.restart(durableState)
+	want(t, "keys", len(w.state), 1)
+	w.trimAt(time.Now())
+	want(t, "the log is small", storedBytes(t, w.store) < 1000, true)
+}
+
+func TestAForgottenTopicComesBackUnderAnotherEpoch(t *testing.T) {
+	near, far, _ := twoNodes(t, 1, hub.Rule{Match: "*", Policy: ackproto.Disconnect})
+	want(t, "the epoch of an unwritten topic", far.at(0), near.at(0))
+	epochs := map[string]bool{}
+	for range 3 {
+		given := far.at(0).Epoch
+		want(t, "the first receipt", near.put(entry("1")), ackproto.Receipt{Epoch: given, First: 1, Last: 1})
+		far.awaitHead(1)
+		epochs[given] = true
+		want(t, "forget", near.store.forget(t.Context(), "t", near.current()), nil)
+		want(t, "sync", far.Sync(t.Context()), nil)
+	}
+	want(t, "epochs", len(epochs), 3)
+}
