@@ -1,6 +1,8 @@
 package spillway_test
 
 import (
+	"bufio"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -15,12 +17,29 @@ import (
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/ackproto/client"
 	"github.com/spillway-gateway/spillway/durable"
+	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
 func serve(t *testing.T, handler http.Handler) (url string) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+func wantStreamed(t *testing.T, url, part string) {
+	t.Helper()
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
+	request.Header.Set("Accept", "text/event-stream")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); !strings.Contains(lines.Text(), part); {
+		if !lines.Scan() {
+			t.Fatalf("the stream ended without %s: %s, %v", part, response.Status, lines.Err())
+		}
+	}
 }
 
 func TestEverythingWorksUnderAPrefix(t *testing.T) {
@@ -62,6 +81,7 @@ func TestEverythingWorksUnderAPrefix(t *testing.T) {
 			if err := reading.Wait(); err != nil || got != "1" {
 				t.Errorf("got %q and %v", got, err)
 			}
+			wantStreamed(t, base+"/v1/topics/user:7?last=1", `"data":1}`)
 		})
 	}
 }
@@ -161,4 +181,21 @@ func TestAfterShutdownEveryMethodSaysSo(t *testing.T) {
 	for _, err := range []error{publishErr, g.Delete(t.Context(), "a"), g.Revoke(t.Context(), "ada"), g.Reload(config)} {
 		wantError(t, err, "shutting down")
 	}
+}
+
+type damagedStore struct{ storage.Store }
+
+func (damagedStore) Ready() error {
+	return ackproto.Errorf(ackproto.Unavailable, "the store is damaged")
+}
+
+func TestAnUnfitStoreFailsReadinessAndNotLiveness(t *testing.T) {
+	config, options := parse("topics: [{match: a, policy: wait, durable: true}]"), open
+	config.Store.DataDir = t.TempDir()
+	options.Store = func(config storage.Config, rules []spillway.Rule, logger *slog.Logger) (storage.Store, error) {
+		return damagedStore{must(durable.Open(config, rules, logger))}, nil
+	}
+	url := serve(t, start(t, config, options))
+	wantReply(t, http.StatusServiceUnavailable, "the store is damaged", "GET", url+"/readyz", "")
+	wantReply(t, http.StatusOK, "ok", "GET", url+"/healthz", "")
 }
