@@ -64,7 +64,7 @@ test("a chat has no hole or repeat, scrolls back, and names its users", inBrowse
   const code = `${manual.chat} window.result = await room.history();`;
   const { page } = await openSnippet(t, code, { prepare: publishNumbers(120) });
   const { events, more } = await result(page);
-  await called(page, "append", [...numbered(71, 120).map((n) => [undefined, n]), ["ada", "hi"]]);
+  await called(page, "append", [...numbered(71, 120).map((n) => ["api-key", n]), ["ada", "hi"]]);
   const [[older, olderHasMore]] = await calls(page, "prepend");
   assert.deepEqual(
     [...events, ...older].map((event) => event.data),
