@@ -17,7 +17,7 @@ import (
 
 // explain adds to a probe's question its choices, and the command that takes the first.
 func (c *sourceFlags) explain(err error, command, address string) error {
-	q, asks := errors.AsType[*probe.Question](err)
+	q, asks := errors.AsType[*probe.DoubtError](err)
 	if !asks || len(q.Choices) == 0 {
 		return err
 	}

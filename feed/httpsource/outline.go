@@ -16,7 +16,7 @@ const (
 )
 
 var errOtherShape = errors.New("the reply's records have another shape than this feed's have had, so it may be an error body; " +
-	"if the source has changed for good, set ok or restart the feed")
+	"if the source has changed for good, set ok or restart the gateway")
 
 // An outline holds the names that a source's records have had. It tells data from an
 // error body of a form that no list of words knows.

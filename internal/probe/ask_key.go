@@ -32,7 +32,7 @@ func (p *prober) askKey(doubt string, list collection) error {
 		}
 	}
 	choices := append(whole[:min(len(whole), maxChoices)], lossy[:min(len(lossy), maxChoices/2)]...)
-	return &Question{doubt + "; name the key", choices}
+	return &DoubtError{doubt + "; name the key", choices}
 }
 
 func (p *prober) keyChoice(records []record.Value, paths []record.Path) Choice {

@@ -54,7 +54,7 @@ func (p *prober) discover(ctx context.Context, files []gbfsFile) (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	q := &Question{Doubt: "the reply is a GBFS discovery file; choose one of the files that it lists"}
+	q := &DoubtError{Doubt: "the reply is a GBFS discovery file; choose one of the files that it lists"}
 	for _, file := range files {
 		q.Choices = append(q.Choices, Choice{URL: file.url, Detail: file.name + ": " + file.holds})
 	}

@@ -107,9 +107,8 @@ func (p *prober) compareWithSecondReply(ctx context.Context, records []record.Va
 	agreement := map[*candidate]int{}
 	steady := slices.DeleteFunc(slices.Clone(whole), func(c *candidate) bool {
 		values := valuesAt(later, c.path)
-		kept, moved := 0, false
-		kept, agreement[c], moved = match(records, c.values, later, values, fields)
-		if moved && c.isBareID() {
+		kept, agreeing, moved := match(records, c.values, later, values, fields)
+		if agreement[c] = agreeing; moved && c.isBareID() {
 			agreement[c]++ // it has outlasted a change, so it is no fix's id
 		}
 		return countLost(values, later) > 0 || 2*kept < min(len(records), len(later))

@@ -37,7 +37,7 @@ func (p *prober) readAll(ctx context.Context) (err error) {
 	if firstErr != nil {
 		doubt += " (" + firstErr.Error() + ")"
 	}
-	return &Question{doubt, []Choice{
+	return &DoubtError{doubt, []Choice{
 		{Flags: []string{"--pages", "first"}, Detail: "if these records are all that is wanted"},
 		{Flags: []string{"--pages", "{offset: PARAMETER}"}, Detail: "for all; or {page: PARAMETER}, {next: PATH}, {cursor: PATH, param: PARAMETER}"},
 	}}

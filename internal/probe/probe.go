@@ -1,5 +1,5 @@
 // Package probe works out the settings that poll a URL. It goes by what a reply
-// declares, then by evidence, and where doubt remains it asks with a [*Question].
+// declares, then by evidence, and where doubt remains it asks with a [*DoubtError].
 // Nothing here runs while a feed polls.
 package probe
 
@@ -29,16 +29,16 @@ type Result struct {
 	Notes    []string // what else a user should know
 }
 
-// A Question is a doubt that only the user can settle. Its error leaves out the
+// A DoubtError is a doubt that only the user can settle. Its error leaves out the
 // choices, which quote the reply.
-type Question struct {
+type DoubtError struct {
 	Doubt   string
 	Choices []Choice // the likeliest first
 }
 
-func (q *Question) Error() string { return q.Doubt }
+func (q *DoubtError) Error() string { return q.Doubt }
 
-// A Choice is one answer to a Question.
+// A Choice is one answer to a DoubtError.
 type Choice struct {
 	Flags  []string // of gateway probe, each followed by its value
 	URL    string   // if it is another
@@ -148,7 +148,7 @@ func (p *prober) complete(ctx context.Context) error {
 		return p.askKey(fmt.Sprintf("%q tells the first page's records apart, but not all", s.Key), list)
 	}
 	if p.Reply.Doubt != nil {
-		return &Question{p.Reply.Doubt.Error(), []Choice{
+		return &DoubtError{p.Reply.Doubt.Error(), []Choice{
 			{Flags: []string{"--decimal", "comma"}, Detail: "1,234 is a little over one, and 1.234 is over a thousand"},
 			{Flags: []string{"--decimal", "point"}, Detail: "1,234 is over a thousand, and 1.234 is a little over one"},
 		}}

@@ -49,7 +49,7 @@ func run(t *testing.T, u upstream, hint httpsource.Shape) (*Result, error) {
 
 // describe writes an outcome on one line.
 func describe(found *Result, err error) string {
-	if q, asks := errors.AsType[*Question](err); asks {
+	if q, asks := errors.AsType[*DoubtError](err); asks {
 		var choices []string
 		for _, choice := range q.Choices {
 			choices = append(choices, strings.Join(choice.Flags, " ")+choice.URL)

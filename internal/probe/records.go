@@ -19,7 +19,7 @@ const (
 	dominance = 3
 )
 
-// Root, given as a source's Records, says that they are at the root, whose own path is empty.
+// Root says, as a source's Records, that they are at the root, whose own path is empty.
 const Root = "."
 
 var errNoRecords = errors.New("the reply holds no records: its lists are empty")
@@ -76,11 +76,11 @@ func (p *prober) chooseRecords() (collection, error) {
 	case len(lists) == 0 && hasEmptyList(root, searchDepth):
 		return collection{}, errNoRecords
 	case len(lists) == 0:
-		return collection{}, &Question{"the reply holds no records: no list of them was found", []Choice{
+		return collection{}, &DoubtError{"the reply holds no records: no list of them was found", []Choice{
 			{Flags: []string{"--single"}, Detail: fmt.Sprintf("if this is one record: %.100s", root)},
 		}}
 	}
-	q := &Question{Doubt: "several lists in the reply could be the records"}
+	q := &DoubtError{Doubt: "several lists in the reply could be the records"}
 	for _, list := range lists[:min(len(lists), maxChoices)] {
 		q.Choices = append(q.Choices, Choice{
 			Flags: []string{"--records", cmp.Or(list.at.String(), Root)}, Detail: fmt.Sprintf("%d records, such as %.80s", len(list.records), list.records[0]),
@@ -248,78 +248,4 @@ func hasName(v record.Value, least rank) bool {
 	return slices.ContainsFunc(scalarPaths([]record.Value{v}), func(path record.Path) bool {
 		return len(path) == 1 && rankName(path, "") >= least
 	})
-}
-
-func isPlaced(v record.Value) bool {
-	_, placed := new(record.Locator).Locate(v)
-	return placed
-}
-
-// isPlacedItself reports whether an object's own plain members are its position.
-func isPlacedItself(v record.Value) bool {
-	return !slices.ContainsFunc(sample(itemsOf(v)), record.Value.IsContainer) && isPlaced(v)
-}
-
-func hasEmptyList(v record.Value, depth int) bool {
-	return string(v) == "[]" || depth > 0 && v.Kind() == '{' &&
-		slices.ContainsFunc(itemsOf(v), func(member record.Value) bool { return member.Kind() == 'n' || hasEmptyList(member, depth-1) })
-}
-
-func itemsOf(v record.Value) (items []record.Value) {
-	for _, item := range v.Items() {
-		items = append(items, item)
-	}
-	return items
-}
-
-func sample(records []record.Value) []record.Value { return records[:min(len(records), sampleSize)] }
-
-// mostly reports whether test holds for more than half of the values.
-func mostly[T any](values []T, test func(T) bool) bool {
-	passed := 0
-	for _, v := range values {
-		if test(v) {
-			passed++
-		}
-	}
-	return 2*passed > len(values)
-}
-
-func isRow(v record.Value) bool { return v.Kind() == '[' && !v.IsEmpty() && !v.Get("0").IsContainer() }
-
-func areNumbers(values []record.Value) bool {
-	return len(values) > 0 && !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsNumber() })
-}
-
-// areAlike reports whether values look like records of one kind: rows, or
-// objects that share a member.
-func areAlike(values []record.Value) bool {
-	if mostly(values, isRow) {
-		return true
-	}
-	shared := map[string]int{}
-	for _, v := range values {
-		for name, member := range v.Items() {
-			if name == nil || member.IsEmpty() {
-				continue
-			}
-			if shared[string(name)]++; 2*shared[string(name)] > len(values) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isKeyedByName reports whether an object's members are records. A record's own
-// members may be mostly lists, but are seldom all alike.
-func isKeyedByName(members []record.Value) bool {
-	members = sample(members)
-	if !areAlike(members) {
-		return false
-	}
-	rows := slices.DeleteFunc(slices.Clone(members), func(v record.Value) bool { return !isRow(v) })
-	return mostly(members, func(v record.Value) bool { return v.Kind() == '{' }) ||
-		(len(rows) == len(members) || len(rows) > dominance) &&
-			!slices.ContainsFunc(rows, func(v record.Value) bool { return len(itemsOf(v)) != len(itemsOf(rows[0])) })
 }

@@ -32,7 +32,10 @@ func (v Value) Get(names ...string) Value { return Path(names).In(v) }
 // Items yields an object's members with their names, or an array's elements with nil.
 func (v Value) Items() iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {
-		for it := itemsOf(v); it.next() && yield(it.name, it.value); {
+		for it := itemsOf(v); it.next(); {
+			if !yield(it.name, it.value) {
+				return
+			}
 		}
 	}
 }

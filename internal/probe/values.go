@@ -1,0 +1,81 @@
+package probe
+
+import (
+	"slices"
+
+	"github.com/spillway-gateway/spillway/internal/record"
+)
+
+func isPlaced(v record.Value) bool {
+	_, placed := new(record.Locator).Locate(v)
+	return placed
+}
+
+// isPlacedItself reports whether an object's own plain members are its position.
+func isPlacedItself(v record.Value) bool {
+	return !slices.ContainsFunc(sample(itemsOf(v)), record.Value.IsContainer) && isPlaced(v)
+}
+
+func hasEmptyList(v record.Value, depth int) bool {
+	return string(v) == "[]" || depth > 0 && v.Kind() == '{' &&
+		slices.ContainsFunc(itemsOf(v), func(member record.Value) bool { return member.Kind() == 'n' || hasEmptyList(member, depth-1) })
+}
+
+func itemsOf(v record.Value) (items []record.Value) {
+	for _, item := range v.Items() {
+		items = append(items, item)
+	}
+	return items
+}
+
+func sample(records []record.Value) []record.Value { return records[:min(len(records), sampleSize)] }
+
+// mostly reports whether test holds for more than half of the values.
+func mostly[T any](values []T, test func(T) bool) bool {
+	passed := 0
+	for _, v := range values {
+		if test(v) {
+			passed++
+		}
+	}
+	return 2*passed > len(values)
+}
+
+func isRow(v record.Value) bool { return v.Kind() == '[' && !v.IsEmpty() && !v.Get("0").IsContainer() }
+
+func areNumbers(values []record.Value) bool {
+	return len(values) > 0 && !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsNumber() })
+}
+
+// areAlike reports whether values look like records of one kind: rows, or
+// objects that share a member.
+func areAlike(values []record.Value) bool {
+	if mostly(values, isRow) {
+		return true
+	}
+	shared := map[string]int{}
+	for _, v := range values {
+		for name, member := range v.Items() {
+			if name == nil || member.IsEmpty() {
+				continue
+			}
+			if shared[string(name)]++; 2*shared[string(name)] > len(values) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isKeyedByName reports whether an object's members are records. A record's own
+// members may be mostly lists, but are seldom all alike.
+func isKeyedByName(members []record.Value) bool {
+	members = sample(members)
+	if !areAlike(members) {
+		return false
+	}
+	rows := slices.DeleteFunc(slices.Clone(members), func(v record.Value) bool { return !isRow(v) })
+	return mostly(members, func(v record.Value) bool { return v.Kind() == '{' }) ||
+		(len(rows) == len(members) || len(rows) > dominance) &&
+			!slices.ContainsFunc(rows, func(v record.Value) bool { return len(itemsOf(v)) != len(itemsOf(rows[0])) })
+}
