@@ -53,7 +53,7 @@ func (d *Deflater) Deflate(message *hub.Message, windowBits int, reader *hub.Ses
 		if !d.budget.allows() {
 			return nil
 		}
-		blocks, took := compress(message, windowBits, fastLevel)
+		blocks, took := compress(message, windowBits)
 		d.budget.charge(took, reader.SweepTime())
 		return blocks
 	}
@@ -63,7 +63,7 @@ func (d *Deflater) Deflate(message *hub.Message, windowBits int, reader *hub.Ses
 	result.readers++
 	if !result.done && (result.readers >= manyReaders || d.budget.allows()) {
 		var took time.Duration
-		result.bytes, took = compress(message, windowBits, sharedLevel)
+		result.bytes, took = compress(message, windowBits)
 		result.done, result.charged = true, d.budget.charge(took, reader.SweepTime())
 	}
 	if result.readers == manyReaders {
@@ -72,21 +72,19 @@ func (d *Deflater) Deflate(message *hub.Message, windowBits int, reader *hub.Ses
 	return result.bytes
 }
 
-const (
-	fastLevel   = 1
-	sharedLevel = 6
-)
+// level takes twice the time of the fastest, for a sixth fewer bytes.
+const level = 6
 
 type compressor struct {
 	writer *flate.Writer
 	out    bytes.Buffer
 }
 
-var compressors [MaxWindowBits + 1][sharedLevel + 1]sync.Pool
+var compressors [MaxWindowBits + 1]sync.Pool
 
 // compress returns nil for a message that would be no smaller.
-func compress(message *hub.Message, windowBits, level int) (blocks []byte, took time.Duration) {
-	pool := &compressors[windowBits][level]
+func compress(message *hub.Message, windowBits int) (blocks []byte, took time.Duration) {
+	pool := &compressors[windowBits]
 	c, ok := pool.Get().(*compressor)
 	if !ok { // these fail only for a level or a size that is out of range
 		if c = new(compressor); windowBits == MaxWindowBits {
