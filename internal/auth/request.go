@@ -3,6 +3,7 @@ package auth
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,6 +12,10 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
+
+// ErrCookie marks the refusal of a cookie. A browser sends one unasked, so the
+// client of a socket may still have a good token to present.
+var ErrCookie = errors.New("the cookie is refused")
 
 // ForRequest returns the grant of a request, which comes from its Authorization
 // header, the app's hook or the cookie, in that order. The hook also sees a
@@ -43,11 +48,11 @@ func (a *Authority) readCookie(r *http.Request, name string) (*Grant, error) {
 		return a.Anonymous(), nil
 	}
 	g, err := a.Authenticate(cookie.Value)
-	switch {
-	case err != nil:
-		return nil, err
-	case g.role != user:
-		return nil, refusal("a cookie may carry a token, but not a key")
+	if err == nil && g.role != user {
+		err = refusal("a cookie may carry a token, but not a key")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w (%w)", err, ErrCookie)
 	}
 	g.readOnly = true
 	return g, nil

@@ -72,6 +72,16 @@ func TestACookieOnlyReads(t *testing.T) {
 	}
 }
 
+func TestAStaleCookieIsToldFromAStaleHeader(t *testing.T) {
+	a := newAuthority(t, Config{JWTSecret: testSecret, Cookie: "session"})
+	stale := hs256(t, jwt.MapClaims{"exp": 1})
+	for name, value := range map[string]string{"Cookie": "session=" + stale, "Authorization": "Bearer " + stale} {
+		if _, err := a.ForRequest(request(name, value)); !errors.Is(err, ErrExpired) || errors.Is(err, ErrCookie) != (name == "Cookie") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestAnAppsHook(t *testing.T) {
 	a := newAuthority(t, Config{APIKey: testKey, Authenticate: func(r *http.Request) (*Claims, error) {
 		switch strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ") {
