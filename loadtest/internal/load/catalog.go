@@ -117,8 +117,8 @@ var Features = withDefaults([]Workload{
 		Targets: []Target{{DeliveryRate, 0.6, target.Bun}, {Figure: PeakMemory, Bound: 272 << 20}},
 	},
 	{
-		Name: "broadcast", About: "500 sockets, each on its own topic, and one request for all",
-		Mix: Mix{Sockets: 500, Broadcast: true}, Figures: throughput,
+		Name: "broadcast", About: "32 HTTP publishers, each request to 500 topics of one socket each",
+		Mix: Mix{Broadcast: true, Sockets: 500, Publishers: 32, Topics: 32, PerSocket: 32}, Figures: throughput,
 		Targets: []Target{{DeliveryRate, 5, target.Centrifugo}},
 	},
 	{
@@ -127,8 +127,8 @@ var Features = withDefaults([]Workload{
 		Targets: []Target{{DeliveryRate, 0.5, "burst"}},
 	},
 	{
-		Name: "presence", About: "2,000 users join a room at once, and each learns of all",
-		Mix: Mix{Sockets: 2000, Presence: true, Tokens: true}, Figures: []Figure{JoinRate},
+		Name: "presence", About: "1,000 users join a room at once, and each learns of all",
+		Mix: Mix{Presence: true, Tokens: true}, Figures: []Figure{JoinRate},
 		Targets: []Target{{JoinRate, 2, target.Centrifugo}},
 	},
 	{

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -18,7 +17,7 @@ type follower struct {
 	*reader
 	firstTopic int           // it reads len(positions) topics from here on, wrapping round
 	positions  []position    // guarded by tally.mu
-	alias      string        // under a broadcast, its own name for its one topic
+	alias      string        // under a broadcast, the one topic of its own that all their events go to
 	healthy    bool          // publishers wait for it
 	timedFrom  time.Duration // deliveries before this are checked but not tallied
 	runs       []event.Run   // found in the current read
@@ -56,12 +55,16 @@ func (f *follower) useEventStream() {
 func (f *follower) topic(index int) *topic { return &f.topics[(f.firstTopic+index)%len(f.topics)] }
 
 func (f *follower) subscribe(out *ws.Frames) int {
+	if f.alias != "" {
+		f.protocol.Subscribe(out, 0, f.alias, nil)
+		return 1
+	}
 	for i, p := range f.positions {
 		var since *ackproto.Position
 		if p.keys == 0 && f.epoch != "" {
 			since = &ackproto.Position{Epoch: f.epoch, Seq: uint64(p.next)}
 		}
-		f.protocol.Subscribe(out, i, cmp.Or(f.alias, f.topic(i).name), since)
+		f.protocol.Subscribe(out, i, f.topic(i).name, since)
 	}
 	return len(f.positions)
 }

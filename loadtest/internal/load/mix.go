@@ -132,7 +132,7 @@ func (m Mix) checkFeatures() error {
 		{views && !m.Pan, m.Rate > 0, "--views needs a --rate"},
 		{m.Buses, m.Keys > 0 && m.Size >= scene.BusSize, fmt.Sprintf("--buses needs --keys, and a --size of at least %d", scene.BusSize)},
 		{views, !m.Buses && !m.Broadcast, "--views goes with neither --buses nor --broadcast"},
-		{m.Broadcast, m.Topics == 1 && m.Batch == 1, "--broadcast makes its own topics and sends one event a request: leave out --topics and --batch"},
+		{m.Broadcast, m.PerSocket == m.Topics && m.Batch == 1 && !latest, "--broadcast needs --topics-per-socket equal to --topics, --batch 1 and a policy other than latest"},
 		{m.SSE, m.PerSocket == 1 && !m.Compress && !m.Broadcast, "--sse reads one topic a connection, without --compress or --broadcast"},
 		{m.SSE || m.Slow+m.Stuck > 0, !views && (m.delivers() || m.Reconnect), "--sse, --slow and --stuck go with none of --views, --presence and --stored"},
 	} {

@@ -112,10 +112,14 @@ func (c *Cell) show(figure load.Figure) string {
 	case !ok:
 		text = "none"
 	}
+	return text + c.star()
+}
+
+func (c *Cell) star() string {
 	if len(c.remarks()) > 0 {
-		text += "*"
+		return "*"
 	}
-	return text
+	return ""
 }
 
 // A unit is a ladder of suffixes, each step times the one before.

@@ -99,7 +99,7 @@ func (r *Report) targets() [][]string {
 				verdict = "met"
 			}
 			if measured {
-				lines = append(lines, []string{row.Name, style.label, side + show(t.Bound), show(own), verdict})
+				lines = append(lines, []string{row.Name, style.label, side + show(t.Bound), show(own), verdict + row.cell(target.Gateway).star()})
 			}
 		}
 	}

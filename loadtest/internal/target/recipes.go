@@ -108,6 +108,7 @@ func (l *launch) centrifugo() (command, error) {
 	if l.needs.Presence {
 		const channels = "CENTRIFUGO_CHANNEL_WITHOUT_NAMESPACE_"
 		env = append(env, channels+"PRESENCE=true", channels+"JOIN_LEAVE=true", channels+"FORCE_PUSH_JOIN_LEAVE=true")
+		env = append(env, "CENTRIFUGO_CLIENT_PING_INTERVAL=10m") // a ping that waits behind the joins would cut its socket
 	}
 	return command{
 		binary:     peers[Centrifugo].binary(l.PeersDir),
