@@ -36,8 +36,10 @@ func (c *conn) readOne() error {
 	if err == nil && len(unread) < 2 {
 		unread, err = c.link.Peek(2)
 	}
-	if err != nil {
-		c.ended = !errors.Is(err, link.ErrIdle)
+	if errors.Is(err, link.ErrIdle) { // the next reader may be running already
+		return err
+	} else if err != nil {
+		c.ended = true
 		return err
 	}
 	use := c.handle

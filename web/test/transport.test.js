@@ -23,6 +23,7 @@ async function bufferingProxy(t, gateway, perTick = Infinity) {
     const timer = setInterval(() => {
       near.write(held.subarray(0, perTick));
       held = held.subarray(perTick);
+      if (far.closed && !held.length) near.destroySoon();
     }, 50);
     proxy.sockets.add(near);
     far.on("error", () => near.destroy());
