@@ -45,6 +45,7 @@ type API struct {
 	bodies   *bodyReader
 	pages    *pageWriter
 	settings atomic.Pointer[settings]
+	busiest  busiest
 	closed   atomic.Bool
 
 	refusedOrigins rate.Sometimes // that are logged

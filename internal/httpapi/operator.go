@@ -35,11 +35,3 @@ func (a *API) kick(c echo.Context) error {
 func (a *API) listFeeds(c echo.Context) error {
 	return c.JSON(http.StatusOK, map[string]any{"feeds": a.Feeds.Statuses()})
 }
-
-func (a *API) stats(c echo.Context) error {
-	stats, err := a.Metrics.Stats()
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, stats)
-}

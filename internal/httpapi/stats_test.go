@@ -1,0 +1,29 @@
+package httpapi_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/loadtest/harness"
+)
+
+func TestStatsCountEventsThatEachOpenATopic(t *testing.T) {
+	g := harness.Start(t, "topics: [{match: '*', policy: disconnect}]")
+	for i := range 60 {
+		call(t, g, fmt.Sprintf("POST /v1/topics/t%d", i), anEvent).want(t, http.StatusOK)
+	}
+	stats := decode[struct {
+		Rate    float64
+		Topics  int
+		Busiest []hub.TopicStatus
+	}](t, call(t, g, "GET /v1/stats", ""))
+	var listed float64
+	for _, topic := range stats.Busiest {
+		listed += topic.Rate
+	}
+	if stats.Topics != 60 || len(stats.Busiest) != 50 || listed <= 0 || stats.Rate < listed-1e-9 {
+		t.Errorf("%d topics at %v a second, of which %d are listed at %v", stats.Topics, stats.Rate, len(stats.Busiest), listed)
+	}
+}
