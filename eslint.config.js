@@ -17,5 +17,8 @@ export default [
       ],
     },
   },
-  { files: ["web/test/**", "examples/chat/server.js"], languageOptions: { globals: globals.node } },
+  {
+    files: ["web/test/**", "examples/chat/server.js", "examples/fleet/{backend,tokens,vans}.js"],
+    languageOptions: { globals: globals.node },
+  },
 ];

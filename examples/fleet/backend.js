@@ -1,0 +1,33 @@
+// The application: it serves a page and issues tokens. No position passes through it.
+
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { readerToken } from "./tokens.js";
+import { driveVans } from "./vans.js";
+
+const gateway = process.env.GATEWAY_URL ?? "http://127.0.0.1:8080";
+const CUSTOMERS = ["acme", "globex"];
+
+const FILES = {
+  "/": ["index.html", "text/html"],
+  "/map.js": ["map.js", "text/javascript"],
+  "/leaflet.js": ["../../node_modules/leaflet/dist/leaflet-src.esm.js", "text/javascript"],
+  "/leaflet.css": ["../../node_modules/leaflet/dist/leaflet.css", "text/css"],
+};
+
+const server = createServer(async (request, reply) => {
+  const [path, query] = request.url.split("?");
+  // Here anybody may be any customer. A real backend takes the customer from its own login.
+  const customer = new URLSearchParams(query).get("customer");
+  if (path === "/token" && CUSTOMERS.includes(customer)) return reply.end(readerToken(customer));
+  if (!Object.hasOwn(FILES, path)) return reply.writeHead(404).end();
+  const [file, type] = FILES[path];
+  const text = await readFile(new URL(file, import.meta.url), "utf8");
+  reply.setHeader("Content-Type", type).end(text.replace("GATEWAY_URL", gateway));
+});
+
+server.listen(process.env.PORT ?? 3000, "127.0.0.1", () => {
+  for (const customer of CUSTOMERS)
+    console.log(`http://127.0.0.1:${server.address().port}/?customer=${customer}`);
+  driveVans(gateway, CUSTOMERS);
+});
