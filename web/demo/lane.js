@@ -1,6 +1,10 @@
-import { openSocket } from "../pages/api.js";
+import { openSocket, pause } from "../pages/api.js";
 
 /** @typedef {"unsent" | "held" | "published" | "read" | "lost"} EventState */
+
+/** After these, a publish is sent again. Its idempotency key keeps it from counting twice. */
+const PASSING = ["unavailable", "not_connected", "wait_timeout"];
+const RETRY_DELAY = 200;
 
 /**
  * One policy's run: a publisher and a slow reader, each on its own socket. All that it reports
@@ -9,17 +13,15 @@ import { openSocket } from "../pages/api.js";
 export class Lane {
   /** @type {EventState[]} */
   events;
-  /** How many events the gateway has said were lost. */
-  lost = 0;
   /** How often the gateway has cut the reader off. */
   cuts = 0;
   /** Whether the reader has been subscribed. */
   ready = false;
+  /** @type {Error | undefined} Why the run cannot go on. */
+  error;
 
-  /** @type {Error | undefined} */
-  #error;
   #topic;
-  #publisher = openSocket();
+  #publisher = openSocket({ retryDelay: RETRY_DELAY });
   #reader = openSocket({
     onStatus: ({ error, retryAt }) => {
       if (retryAt && error?.code === "queue_full") this.cuts++;
@@ -41,8 +43,12 @@ export class Lane {
     this.events = Array(total).fill("unsent");
     const stream = this.#reader.stream(this.#topic, {
       onStatus: ({ state }) => (this.ready ||= state === "live"),
-      onGap: ({ missed = 0 }) => (this.lost += missed),
+      onGap: ({ reason }) => {
+        // A latest topic starts afresh after every cut, and the others only when their log is gone.
+        if (reason === "reset" && policy !== "latest") this.error = new Error("the gateway has restarted");
+      },
       onEvent: async ({ data: index }) => {
+        if (index < this.#next) return; // a new snapshot repeats the newest event
         this.events.fill("lost", this.#next, index);
         this.#next = index;
         await work();
@@ -50,7 +56,17 @@ export class Lane {
         if (this.#next === total) this.close();
       },
     });
-    stream.closed.catch((error) => (this.#error = error));
+    stream.closed.catch((error) => (this.error = error));
+  }
+
+  /** How many events the gateway has passed over. */
+  get lost() {
+    return this.events.filter((state) => state === "lost").length;
+  }
+
+  /** Whether every event has been read or lost. */
+  get finished() {
+    return this.#next === this.events.length;
   }
 
   /** How long the oldest event that the gateway has not accepted has been waiting, in milliseconds. */
@@ -63,23 +79,32 @@ export class Lane {
     return this.#ageOf(this.#next);
   }
 
-  get trouble() {
-    return this.#error ?? this.#publisher.status.error;
+  /** Why the publisher has no socket just now. */
+  get outage() {
+    return this.#publisher.status.error;
   }
 
   /** Produces the next event. The publisher sends it once the gateway has accepted all before it. */
   produce() {
     const index = this.#producedAt.push(performance.now()) - 1;
     this.events[index] = "held";
-    this.#publishing = this.#publishing.then(async () => {
-      if (this.#error) return;
+    this.#publishing = this.#publishing.then(() => this.#publish(index));
+  }
+
+  /** @param {number} index */
+  async #publish(index) {
+    const options = { idempotencyKey: String(index) };
+    while (!this.error && this.#publisher.status.state !== "closed") {
       try {
-        await this.#publisher.publish(this.#topic, { key: "reading", data: index });
+        await this.#publisher.publish(this.#topic, { key: "reading", data: index }, options);
         if (this.events[index] === "held") this.events[index] = "published";
-      } catch (error) {
-        if (this.#publisher.status.state !== "closed") this.#error = /** @type {Error} */ (error);
+        return;
+      } catch (thrown) {
+        const error = /** @type {import("../client.js").SpillwayError} */ (thrown);
+        if (PASSING.includes(error.code)) await pause(RETRY_DELAY);
+        else this.error = error;
       }
-    });
+    }
   }
 
   close() {

@@ -2,6 +2,7 @@
 
 import { isDenial } from "../pages/api.js";
 import { el, find, setText } from "../pages/dom.js";
+import { explain } from "../pages/explain.js";
 import { formatAge, formatCount, plural } from "../pages/format.js";
 import { askToSignIn, showBanner, startPage } from "../pages/shell.js";
 import { Lane } from "./lane.js";
@@ -74,12 +75,19 @@ function run() {
   }, EVENT_INTERVAL);
   const painter = setInterval(() => {
     for (const render of renderers) render();
-    const trouble = lanes.find((lane) => lane.trouble)?.trouble;
-    showBanner(trouble && { title: "The run was interrupted.", detail: trouble.message });
-    if (isDenial(trouble)) {
-      stopRun();
-      askToSignIn("API key", "This demo was started with GATEWAY_API_KEY set.");
-    }
+    const error = lanes.find((lane) => lane.error)?.error;
+    const outage = lanes.find((lane) => lane.outage)?.outage;
+    const finished = lanes.every((lane) => lane.finished);
+    const progress =
+      produced < EVENTS ? `Sending: ${produced} of ${EVENTS}` : "All sent. The readers are catching up.";
+    setText(find("#progress"), error ? "The run has stopped." : finished ? "The run has ended." : progress);
+    if (error) showBanner({ title: "The run cannot go on.", detail: explain(error) });
+    else
+      showBanner(
+        outage && { title: "The run goes on once the connection is back.", detail: explain(outage) },
+      );
+    if (error || finished) stopRun();
+    if (isDenial(error)) askToSignIn("API key", "This demo was started with GATEWAY_API_KEY set.");
   }, RENDER_INTERVAL);
   stopRun = () => {
     clearInterval(source);
@@ -123,7 +131,11 @@ function addCard(policy, lane) {
     show("behind", formatAge, 4 * NOTICEABLE_DELAY);
     show("lost", formatCount, 0);
     show("cuts", (n) => `${n}×`, 0);
-    setText(part(".story"), story(worst) || "Nothing has had to give yet.");
+    setText(
+      part(".story"),
+      story(worst) || (lane.finished ? "Nothing had to give." : "Nothing has had to give yet."),
+    );
+    setText(part(".outcome"), lane.finished ? `Ended: ${EVENTS - lane.lost} of ${EVENTS} read` : "");
   };
   render();
   return render;

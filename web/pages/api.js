@@ -1,9 +1,10 @@
-// The pages' access to the gateway. A credential is kept for the tab alone, and leaves it only in
-// an Authorization header or an auth message.
+// The pages' access to the gateway. A credential leaves the page only in an Authorization header or
+// an auth message. Without one, the browser sends the cookies of an app that mounts the gateway.
 
 import { connect, SpillwayError } from "../client.js";
+import { credential, dropIfRefused, signedOut } from "./credential.js";
+import { parseExactly } from "./exact.js";
 
-const STORAGE_KEY = "spillway.credential";
 const REQUEST_TIMEOUT = 10_000;
 
 /** The gateway's address, with any path prefix that a proxy gave it. */
@@ -11,33 +12,6 @@ export const root = new URL("..", import.meta.url);
 
 /** How far the gateway's clock is ahead of this one, in milliseconds. */
 let clockOffset = 0;
-
-/** A link may carry "#token=...". Browsers send no fragment, and this takes it out of the address bar. */
-function takeLinkedToken() {
-  const linked = /^#token=(.+)/.exec(location.hash)?.[1];
-  if (!linked) return false;
-  history.replaceState(null, "", location.pathname + location.search);
-  // Only ASCII is decoded: a header takes nothing else, and a stray % may be part of a key.
-  const token = linked.replace(/%[2-6][\da-f]|%7[\da-e]/gi, decodeURIComponent);
-  sessionStorage.setItem(STORAGE_KEY, token);
-  return true;
-}
-
-takeLinkedToken();
-addEventListener("hashchange", () => takeLinkedToken() && location.reload());
-
-export const credential = sessionStorage.getItem(STORAGE_KEY) ?? undefined;
-
-/**
- * Starts the page again with another credential, or with none.
- *
- * @param {string} [value]
- */
-export function useCredential(value) {
-  if (value) sessionStorage.setItem(STORAGE_KEY, value);
-  else sessionStorage.removeItem(STORAGE_KEY);
-  location.reload();
-}
 
 /**
  * Reports whether another credential could mend the error.
@@ -53,25 +27,35 @@ export function isDenial(error) {
 /** The time by the gateway's clock, which is the one that stamps events. */
 export const now = () => Date.now() + clockOffset;
 
+/** @type {(ms: number) => Promise<void>} */
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
 /**
- * Calls the HTTP API, and returns its JSON reply if there is one.
+ * Calls the HTTP API, and returns its JSON reply if there is one. Any failure is a `SpillwayError`.
  *
- * @param {string} path
+ * @param {string} path Relative to `root`.
  * @param {RequestInit} [init]
  * @returns {Promise<any>}
  */
 export async function request(path, init) {
   const sentAt = Date.now();
-  const reply = await fetch(new URL(path, root), {
-    ...init,
-    headers: credential ? { Authorization: `Bearer ${credential}` } : {},
-    cache: "no-store",
-    signal: AbortSignal.timeout(REQUEST_TIMEOUT),
-  });
-  compareClocks(sentAt, Date.parse(reply.headers.get("Date") ?? ""));
-  const body = reply.headers.get("Content-Type")?.includes("json") ? await reply.json() : undefined;
+  let reply, body;
+  try {
+    signedOut.throwIfAborted();
+    reply = await fetch(new URL(path, root), {
+      ...init,
+      headers: credential ? { Authorization: `Bearer ${credential}` } : {},
+      cache: "no-store",
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT),
+    });
+    compareClocks(sentAt, Date.parse(reply.headers.get("Date") ?? ""));
+    body = reply.headers.get("Content-Type")?.includes("json") ? await reply.json() : undefined;
+  } catch (cause) {
+    throw new SpillwayError("connect_failed", "the gateway cannot be reached", { cause });
+  }
   if (reply.ok) return body;
   const { code = "unavailable", message = `the gateway answered ${reply.status}` } = body?.error ?? {};
+  dropIfRefused(body?.error);
   throw new SpillwayError(code, message);
 }
 
@@ -88,18 +72,16 @@ function compareClocks(sentAt, date) {
 }
 
 /** @param {import("../client.js").ConnectOptions} [options] */
-export function openSocket(options) {
-  return connect(root, { token: credential, parse: parseExactly, ...options });
-}
-
-/**
- * Parses JSON, keeping as its digits any integer that a double would round.
- *
- * @param {string} text
- */
-function parseExactly(text) {
-  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
-  return JSON.parse(text, (_key, value, /** @type {{source?: string} | undefined} */ context = undefined) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value,
-  );
+export function openSocket({ onStatus, ...options } = {}) {
+  const gateway = connect(root, {
+    token: credential,
+    parse: parseExactly,
+    ...options,
+    onStatus(status) {
+      dropIfRefused(status.error);
+      onStatus?.(status);
+    },
+  });
+  signedOut.addEventListener("abort", () => gateway.close());
+  return gateway;
 }

@@ -30,9 +30,20 @@ export function formatAge(ms) {
 /** @param {number} ms */
 export const formatDuration = (ms) => (ms < 1000 ? `${+ms.toFixed(ms < 10 ? 1 : 0)} ms` : formatAge(ms));
 
+/**
+ * Formats a moment on the reader's clock, with its date unless that is today.
+ *
+ * @param {number} unixMs
+ */
+export function formatTime(unixMs) {
+  const time = new Date(unixMs);
+  const today = time.toDateString() === new Date().toDateString();
+  return time.toLocaleString(undefined, { dateStyle: today ? undefined : "medium", timeStyle: "medium" });
+}
+
 /** @param {number} bytes */
 export function formatBytes(bytes) {
-  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${+(bytes / 1024 ** power).toFixed(1)} ${["B", "KiB", "MiB", "GiB"][power]}`;
 }
 

@@ -1,9 +1,19 @@
 // What every page has: the masthead, the banner and signing in.
 
-import { credential, request, root, useCredential } from "./api.js";
+import { pause, request, root } from "./api.js";
+import { credential, refusal, useCredential } from "./credential.js";
 import { el, find, setChildren } from "./dom.js";
+import { explain } from "./explain.js";
 
 /** @typedef {{tiles: string, tiles_credit: string, demo: boolean}} Settings */
+/** @typedef {{title: string, detail: string}} Trouble */
+
+const SETTINGS_RETRY = 1000;
+
+/** Holds the button that signs in or out. */
+const account = el("div", { class: "account" });
+/** Says why a credential was dropped, on a page that turns out to need none. */
+const signedOutNotice = el("p", { id: "notice", role: "status" }, `${refusal} You are signed out.`);
 
 /**
  * Draws the masthead and returns the gateway's settings for its pages.
@@ -11,19 +21,36 @@ import { el, find, setChildren } from "./dom.js";
  * @param {string} current The page's name in the navigation.
  */
 export async function startPage(current) {
-  /** @type {Settings} */
-  const settings = await request("settings.json");
-  const pages = { Map: "", ...(settings.demo && { "Slow reader": "demo/slow-reader" }), Console: "console" };
-  const links = Object.entries(pages).map(([name, path]) =>
-    el("a", { href: new URL(path, root).href, ...(name === current && { "aria-current": "page" }) }, name),
-  );
   const logo = el("img", { src: new URL("pages/icon.svg", root).href, alt: "", width: "24", height: "24" });
-  find("#masthead").append(
-    el("div", { class: "brand" }, logo, el("span", {}, "Spillway")),
-    el("nav", {}, ...links),
-  );
-  if (credential) find("#masthead").append(button("Sign out", "quiet", () => useCredential()));
+  const nav = el("nav");
+  find("#masthead").append(el("div", { class: "brand" }, logo, el("span", {}, "Spillway")), nav, account);
+  if (credential) account.append(button("Sign out", "quiet", () => useCredential()));
+  if (refusal) {
+    find("#masthead").after(signedOutNotice);
+    offerSignIn("Token or API key", "");
+  }
+
+  const settings = await readSettings();
+  const pages = { Map: "", ...(settings.demo && { "Slow reader": "demo/slow-reader" }), Console: "console" };
+  for (const [name, path] of Object.entries(pages)) {
+    const href = new URL(path, root).href;
+    nav.append(el("a", { href, ...(name === current && { "aria-current": "page" }) }, name));
+  }
   return settings;
+}
+
+/** @returns {Promise<Settings>} */
+async function readSettings() {
+  for (;;) {
+    try {
+      const settings = await request("settings.json");
+      showBanner();
+      return settings;
+    } catch (error) {
+      showBanner({ title: "This page cannot start yet.", detail: `${explain(error)} Trying again.` });
+      await pause(SETTINGS_RETRY);
+    }
+  }
 }
 
 /**
@@ -40,7 +67,7 @@ export function button(label, kind, action) {
 /**
  * Raises the banner, or lowers it when there is no trouble.
  *
- * @param {{title: string, detail: string}} [trouble]
+ * @param {Trouble} [trouble]
  */
 export function showBanner(trouble) {
   const banner = find("#banner");
@@ -49,13 +76,26 @@ export function showBanner(trouble) {
 }
 
 /**
- * Asks for a credential, and starts the page again with it.
+ * Puts a button in the masthead that asks for a credential.
  *
  * @param {string} label What would do, such as "API key".
  * @param {string} reason
  */
+export function offerSignIn(label, reason) {
+  account.querySelector(".primary")?.remove();
+  account.append(button("Sign in", "primary", () => askToSignIn(label, reason)));
+}
+
+/**
+ * Asks for a credential, and starts the page again with it. After Cancel, the masthead asks again.
+ *
+ * @param {string} label
+ * @param {string} reason
+ */
 export function askToSignIn(label, reason) {
-  document.querySelector("dialog")?.remove();
+  offerSignIn(label, reason);
+  signedOutNotice.remove();
+  const dialog = el("dialog", { class: "card", "aria-label": "Sign in" });
   // The field has no name, so no kind of submission can put it in a URL.
   const field = el("input", {
     id: "credential",
@@ -69,16 +109,33 @@ export function askToSignIn(label, reason) {
     "form",
     {},
     el("h2", {}, "Sign in"),
+    el("p", { class: "alarm" }, refusal ?? ""),
     el("p", { class: "muted" }, reason),
     el("label", { for: "credential" }, label),
     field,
-    el("button", { class: "primary" }, "Continue"),
+    el(
+      "footer",
+      {},
+      button("Cancel", "", () => dialog.close()),
+      el("button", { class: "primary" }, "Continue"),
+    ),
   );
   form.onsubmit = (event) => {
     event.preventDefault();
     useCredential(field.value.trim().replace(/^Bearer\s+/i, ""));
   };
-  const dialog = document.body.appendChild(el("dialog", { class: "card" }, form));
-  dialog.showModal();
-  return dialog;
+  showDialog(dialog, form);
+}
+
+/**
+ * Shows a dialog in place of any other, and removes it once it is closed.
+ *
+ * @param {HTMLDialogElement} dialog
+ * @param {Node} content
+ */
+export function showDialog(dialog, content) {
+  document.querySelector("dialog")?.remove();
+  dialog.append(content);
+  dialog.onclose = () => dialog.remove();
+  document.body.appendChild(dialog).showModal();
 }

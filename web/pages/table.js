@@ -17,28 +17,31 @@ import { el, setChildren } from "./dom.js";
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows
  * @param {(row: Row) => string} keyOf
+ * @param {boolean} [still] Adds, moves and removes no row. One that has gone is only marked.
  */
-export function renderTable(table, columns, rows, keyOf) {
-  const titles = columns.map((column) => el("th", { class: column.class ?? "" }, column.title));
-  const titled = rows.length > 0 && columns.some((column) => column.title);
-  setChildren(table.createTHead(), titled ? [el("tr", {}, ...titles)] : []);
-
+export function renderTable(table, columns, rows, keyOf, still = false) {
   const body = table.tBodies[0] ?? table.createTBody();
-  const keys = new Set(rows.map(keyOf));
+  const wanted = new Map(rows.map((row) => [keyOf(row), row]));
   /** @type {Map<string, HTMLTableRowElement>} */
   const shown = new Map();
   for (const tr of [...body.rows]) {
     const key = tr.dataset.key ?? "";
-    if (keys.has(key)) shown.set(key, tr);
+    if (still || wanted.has(key)) shown.set(key, tr);
     else tr.remove();
+    tr.classList.toggle("gone", !wanted.has(key));
   }
   let next = body.firstChild;
-  for (const row of rows) {
-    const tr = shown.get(keyOf(row)) ?? el("tr", { "data-key": keyOf(row) });
+  for (const [key, row] of wanted) {
+    if (still && !shown.has(key)) continue;
+    const tr = shown.get(key) ?? el("tr", { "data-key": key });
     if (tr === next) next = tr.nextSibling;
-    else body.insertBefore(tr, next);
+    else if (!still) body.insertBefore(tr, next);
     renderRow(tr, columns, row);
   }
+
+  const titles = columns.map((column) => el("th", { class: column.class ?? "" }, column.title));
+  const titled = body.rows.length > 0 && columns.some((column) => column.title);
+  setChildren(table.createTHead(), titled ? [el("tr", {}, ...titles)] : []);
 }
 
 /**

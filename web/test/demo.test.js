@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { extname, join } from "node:path";
 import { test } from "node:test";
-import { inBrowser, openPage, shows } from "./support/browser.js";
+import { goBack, inBrowser, openPage, shows } from "./support/browser.js";
 import { checkout, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
 
 const startDemo = (t) => startGateway(t, { args: ["demo"] });
@@ -12,8 +12,16 @@ const startDemo = (t) => startGateway(t, { args: ["demo"] });
 test("breaking the upstream raises the banner, and mending it clears it", inBrowser, async (t) => {
   const page = await openPage(t, (await startDemo(t)).url);
   await shows(page, "#state", "Live");
+  await page.locator("#break").waitFor();
+  const aimedAt = await page.locator("#break").boundingBox();
   await page.getByLabel("Break the upstream").check();
   await shows(page, "#banner", /the feed is silent.*buses/s);
+  assert.deepEqual(
+    await page.locator("#break").boundingBox(),
+    aimedAt,
+    "the banner leaves the switch in place",
+  );
+  assert.doesNotMatch(await page.innerText("#banner"), /\dT\d/, "times are on the reader's clock");
   await shows(page, "#count", /^2\d\d$/);
   await page.getByLabel("Break the upstream").uncheck();
   await page.locator("#banner").waitFor({ state: "hidden" });
@@ -30,6 +38,42 @@ test("the slow reader page shows each policy's price, and no other", inBrowser, 
   await shows(page, "[data-policy=wait] dd.cuts", "0×");
   await shows(page, "[data-policy=latest] dd.cuts", "0×");
   await page.locator("[data-policy=latest] [data-state=lost]").first().waitFor();
+});
+
+test(
+  "on a phone the guide has words, follows the switch and shows what a view saves",
+  inBrowser,
+  async (t) => {
+    const gateway = await startDemo(t);
+    const page = await openPage(t, gateway.url, { viewport: { width: 390, height: 720 } });
+    await shows(page, "#guide p", /simulated bus operator/);
+    await page.fill("#filter", "route=7");
+    await page.press("#filter", "Enter");
+    await shows(page, "#savings", /B\/s.*KiB\/s\s+Saved\s+9\d%/s);
+    await gateway.request("/demo/api/upstream", "PUT", '{"broken":true}');
+    await page.locator("#break:checked").waitFor();
+    await gateway.kill();
+    await gateway.start();
+    await page.locator("#break:not(:checked)").waitFor();
+  },
+);
+
+test("a slow reader's run outlasts Back, ends, and its counts match its squares", inBrowser, async (t) => {
+  const page = await openPage(t, `${(await startDemo(t)).url}/demo/slow-reader`);
+  await page.fill("#speed", "1");
+  await shows(page, "[data-policy=wait] .story", /publisher was held/);
+  await page.getByRole("link", { name: "Console" }).click();
+  await shows(page, "#trend-connections dd", "0");
+  await goBack(page);
+  await page.fill("#speed", "15");
+  await shows(page, "#progress", "The run has ended.");
+  await shows(page, "[data-policy=wait] .outcome", "Ended: 200 of 200 read");
+  for (const lane of await page.locator(".lane").all()) {
+    assert.equal(
+      await lane.locator("dd.lost").innerText(),
+      String(await lane.locator("[data-state=lost]").count()),
+    );
+  }
 });
 
 test("a demo that is started with an API key asks for it", inBrowser, async (t) => {

@@ -4,27 +4,9 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { cells, inBrowser, openPage, shows } from "./support/browser.js";
 import { byName, checkout, eventually, serve, startGateway } from "./support/gateway.js";
+import { drawnAt, inkCentre } from "./support/map.js";
 
 const buses = join(checkout, "../shared/feeds/gtfsrt-nyc-bus.pb");
-
-/** The middle of whatever is drawn on the marker canvas, in page pixels. */
-const inkCentre = (page) =>
-  page.$eval("#markers", async (canvas) => {
-    await new Promise(requestAnimationFrame);
-    const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    let [x, y, count] = [0, 0, 0];
-    for (let i = 0; i < data.length / 4; i++) {
-      if (data[4 * i + 3]) [x, y, count] = [x + (i % width), y + Math.floor(i / width), count + 1];
-    }
-    const { left, top } = canvas.getBoundingClientRect();
-    return { x: left + x / count + 0.5, y: top + y / count + 0.5 };
-  });
-
-const drawnAt = (page, x, y) =>
-  eventually(async () => {
-    const ink = await inkCentre(page);
-    assert.ok(Math.hypot(ink.x - x, ink.y - y) < 3, `drawn at ${ink.x}, ${ink.y}; want ${x}, ${y}`);
-  });
 
 async function mapOfOne(t, options) {
   const gateway = await startGateway(t, { config: byName() });
@@ -41,7 +23,7 @@ test("serve --feed shows New York's buses", { skip: inBrowser.skip || !existsSyn
   const upstream = await serve(t, (_, reply) => reply.end(readFileSync(buses)));
   const gateway = await startGateway(t, { args: ["serve", "--feed", upstream] });
   const page = await openPage(t, gateway.url);
-  await shows(page, "#state", "Live");
+  await shows(page, "#banner", /feed is silent.*days old/s); // the capture says when it was made
   await shows(page, "#count", "3,018");
   assert.ok(await page.locator("#unplaced").isHidden(), "every bus is on the map");
   await page.fill("#search", "nyct_9771");
@@ -184,4 +166,128 @@ test("the data's age is right on a computer whose clock is wrong", inBrowser, as
   await page.clock.setSystemTime(Date.now() + 5 * 3_600_000);
   await page.reload();
   await shows(page, "#age", /^[\d.]+ s$/);
+});
+
+/** Waits until the page has drawn the marker at rest with this longitude, somewhere on screen. */
+async function onScreenAt(page, gateway, lon) {
+  await gateway.publish("latest", { key: "tram", data: { lat: 48.2, lon } });
+  await eventually(async () => {
+    const [centre, , zoom] = new URL(page.url()).searchParams.get("at")?.split(",").map(Number) ?? [
+      lon,
+      0,
+      0,
+    ];
+    assert.ok((Math.abs(centre - lon) / 360) * 256 * 2 ** zoom < 640, `the map is at ${centre}`);
+    assert.ok((await inkCentre(page)).x > 0);
+  });
+}
+
+test("the map follows the selection until the user pans, and offers the way back", inBrowser, async (t) => {
+  const { gateway, page, x, y } = await mapOfOne(t, { reducedMotion: "reduce" });
+  await page.mouse.click(x, y);
+  await page.keyboard.press("+");
+  await shows(page, "#record-follow", "Following");
+  await page.waitForURL(/follow=tram/);
+  await onScreenAt(page, gateway, 17);
+
+  await page.keyboard.press("ArrowLeft");
+  await shows(page, "#record-follow", "Follow");
+  await gateway.publish("latest", { key: "tram", data: { lat: 48.2, lon: 18 } });
+  await shows(page, "#record-fields", /lon\s+18/);
+  await shows(page, "#note", /No records here/);
+  await page.click("#record-follow");
+  await onScreenAt(page, gateway, 18);
+});
+
+test("an untouched map keeps a lone vehicle in view", inBrowser, async (t) => {
+  const { gateway, page, x } = await mapOfOne(t, { reducedMotion: "reduce" });
+  await gateway.publish("latest", { key: "tram", data: { lat: 48.2, lon: 17 } });
+  await eventually(async () => {
+    const opaque = await page.$eval("#markers", (canvas) => {
+      const { data } = canvas.getContext("2d").getImageData(canvas.width * 0.75 - 1, canvas.height / 2, 1, 1);
+      return data[3] === 255;
+    });
+    assert.ok(opaque, `no marker a quarter of the screen right of ${x}`);
+  });
+});
+
+test("on a phone, the panel hides neither the marker nor the controls", inBrowser, async (t) => {
+  const { gateway, page } = await mapOfOne(t);
+  await gateway.publish("latest", {
+    key: "tram",
+    data: { lat: 48.2, lon: 16.37, a: 1, b: 2, c: 3, d: 4, e: 5, f: 6 },
+  });
+  for (const viewport of [
+    { width: 390, height: 720 },
+    { width: 667, height: 375 },
+  ]) {
+    await page.setViewportSize(viewport);
+    await page.goto(`${gateway.url}/?topic=latest&follow=tram`);
+    await shows(page, "#record-fields", /lat/);
+    await eventually(async () => {
+      const { x, y } = await inkCentre(page);
+      assert.equal(await page.evaluate((at) => document.elementFromPoint(...at).id, [x, y]), "markers");
+    });
+    for (const control of ["#zoom-in", "#zoom-out", "#fit"]) await page.click(control, { trial: true });
+    const fifth = await page.locator("#record-fields tr").nth(4).boundingBox();
+    assert.ok(fifth.y + fifth.height <= viewport.height, "five fields show");
+  }
+});
+
+test("the table keeps digits, and the search keeps case and works by keyboard", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
+  const body =
+    '{"key":"btc","data":{"p":0.00000081,"l":[1.0,1E3]}}\n{"key":"BTC","data":{"p":64000.50,"l":[]}}';
+  await gateway.request("/v1/topics/latest", "POST", body);
+  const page = await openPage(t, gateway.url);
+  await shows(page, "#records", /0\.00000081\s+\[1\.0,1E3\].*64000\.50/s);
+  await shows(page, "#unplaced-note", /No record has a position/);
+  for (const key of ["BTC", "btc"]) {
+    await page.fill("#search", key);
+    await page.press("#search", "Enter");
+    await shows(page, "#record-key", key);
+  }
+
+  const focused = () => page.evaluate(() => document.activeElement.id || document.activeElement.textContent);
+  await page.fill("#search", "bt");
+  await shows(page, "#matches", /btc\s+BTC/);
+  for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+  await shows(page, "#record-key", "BTC");
+  assert.equal(await focused(), "record");
+  await page.keyboard.press("Escape");
+  assert.equal(await focused(), "search");
+
+  await page.fill("#search", "eth");
+  await shows(page, "#matches", "No key matches");
+  await shows(page, "#unplaced-note", /No key in this table matches/);
+});
+
+test("an empty feed and a gateway that hangs are both put into words", inBrowser, async (t) => {
+  const url = await serve(t, (_, reply) => reply.end("[]"));
+  const feeds = [{ name: "f", topic: "t", url, key: "id", allow_empty: true, interval: "200ms" }];
+  const gateway = await startGateway(t, { config: { feeds } });
+  const page = await openPage(t, `${gateway.url}/?topic=t`);
+  await shows(page, "#empty h2", "The feed has no records");
+  gateway.signal("SIGSTOP");
+  await shows(page, "#state", "No answer");
+  gateway.signal("SIGCONT");
+  await shows(page, "#state", "Live");
+});
+
+test("records kept across a restart are stale until the feed succeeds", inBrowser, async (t) => {
+  let status = 200;
+  const url = await serve(t, (_, reply) => reply.writeHead(status).end('[{"id":"a","lat":1,"lon":2}]'));
+  const feeds = [{ name: "f", topic: "t", url, key: "id", interval: "200ms" }];
+  const gateway = await startGateway(t, { config: { feeds } });
+  const page = await openPage(t, `${gateway.url}/?topic=t&key=a`);
+  await shows(page, "#record-age", /^Updated/);
+  await gateway.kill();
+  status = 503;
+  await gateway.start();
+  await shows(page, "#banner", /last known records/);
+  await shows(page, "#count", "1");
+  await shows(page, "#record-age", /^Last known/);
+  status = 200;
+  await shows(page, "#state", "Live");
+  await shows(page, "#record-age", /^Updated/);
 });

@@ -1,12 +1,9 @@
-// What holds for every page, and the console.
+// What holds for every page.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { test } from "node:test";
-import { WebSocket } from "ws";
-import { connect } from "../client.js";
 import { cells, inBrowser, openPage, shows } from "./support/browser.js";
-import { byName, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
+import { byName, eventually, serve, startGateway } from "./support/gateway.js";
 
 const MARKUP = "<img id=injected src=x><b>bold</b>";
 const literally = new RegExp(MARKUP);
@@ -34,12 +31,16 @@ test("markup in keys, data and errors is shown as text", inBrowser, async (t) =>
   await shows(page, "#banner", literally);
   await noneInjected();
 
-  const feeds = [
-    { ...feed, state: "silent", covered: 0, not_covered: [MARKUP], refused: [], last_error: MARKUP },
-  ];
+  const { feeds } = await gateway.request("/v1/feeds");
+  Object.assign(feeds[0], {
+    not_covered: [MARKUP],
+    not_covered_count: 1,
+    warnings: [{ message: MARKUP }],
+    last_error: MARKUP,
+  });
   await page.route("**/v1/feeds", (route) => route.fulfill({ json: { feeds } }));
   await page.goto(`${gateway.url}/console`);
-  await shows(page, "#feeds td:last-child", MARKUP);
+  await shows(page, "#feeds td:last-child", literally);
   await noneInjected();
 });
 
@@ -55,95 +56,6 @@ test("the policy stops inline script and the making of markup", inBrowser, async
   });
   assert.equal(outcome, "TypeError");
 });
-
-test("the map takes a token, from a form or a fragment, and puts it in no URL", inBrowser, async (t) => {
-  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
-  await gateway.publish("latest", { key: "a", data: 1 });
-  const token = gateway.token("--subscribe", "latest");
-  const page = await openPage(t, `${gateway.url}/?topic=latest`);
-  const urls = [];
-  page.on("request", (request) => urls.push(request.url()));
-  page.on("websocket", (socket) => urls.push(socket.url()));
-
-  await page.fill("#credential", ` Bearer ${token} `);
-  await page.press("#credential", "Enter");
-  await shows(page, "#count", "1");
-  await page.getByText("Sign out").click();
-  await shows(page, "dialog h2", "Sign in");
-
-  await page.goto(`${gateway.url}/?topic=latest#token=${token}`);
-  await shows(page, "#count", "1");
-  assert.deepEqual(
-    [...urls, page.url(), gateway.log].filter((text) => text.includes(token)),
-    [],
-  );
-});
-
-test("the console takes the key, shows a stuck reader first, and disconnects it", inBrowser, async (t) => {
-  const gateway = await startGateway(t, { config: byName({ window: 2 }), env: SECRETS });
-  const [, stuck] = await Promise.all(
-    ["latest", "disconnect"].map(async (topic) => {
-      const socket = new WebSocket(`${gateway.url}/v1/ws?topic=${topic}`);
-      t.after(() => socket.terminate());
-      await once(socket, "open");
-      socket.send(JSON.stringify({ op: "auth", token: gateway.token("--subscribe", "*") }));
-      await new Promise((resolve) => socket.on("message", (text) => text.includes('"synced"') && resolve()));
-      return socket;
-    }),
-  );
-  await gateway.publish(
-    "disconnect",
-    [1, 2, 3, 4, 5].map((data) => ({ data })),
-  );
-
-  const page = await openPage(t, `${gateway.url}/console`);
-  await page.fill("#credential", SECRETS.GATEWAY_API_KEY);
-  await page.press("#credential", "Enter");
-  await shows(page, "#connections tbody tr", /^ada · .*disconnect\s+2 \/ 2\s+3 · /s);
-  await shows(page, "#topics tbody tr", /^disconnect\s+disconnect.*\s1\s+0\s+5 events/s);
-  await shows(page, "#catch-up header p", /^2 subscriptions, mean/);
-
-  page.on("dialog", (dialog) => dialog.accept());
-  const closed = once(stuck, "close");
-  await page.getByRole("button", { name: "Disconnect" }).first().click();
-  assert.equal((await closed)[0], 4003);
-  await eventually(async () => assert.deepEqual(await cells(page, "#disconnects"), [["kicked", "", "1"]]));
-
-  await gateway.kill();
-  await shows(page, "#banner", /does not answer/);
-});
-
-test(
-  "the console lists named consumers, deletes one, and says when it cannot list them",
-  inBrowser,
-  async (t) => {
-    const gateway = await startGateway(t, {
-      config: { topics: [{ match: "pay:*", policy: "wait", durable: true }] },
-      env: SECRETS,
-    });
-    const client = connect(gateway.url, { WebSocket, token: gateway.token("--subscribe", "*") });
-    t.after(() => client.close());
-    await gateway.publish("pay:eu", { data: 1 });
-    const stream = client.stream("pay:eu", { consumer: "ledger", onEvent() {}, onGap: assert.fail });
-    await eventually(() => assert.equal(stream.position?.seq, 1));
-    client.close();
-    await gateway.publish("pay:eu", [{ data: 2 }, { data: 3 }]);
-
-    const page = await openPage(t, `${gateway.url}/console#token=${SECRETS.GATEWAY_API_KEY}`);
-    await eventually(async () =>
-      assert.deepEqual(await cells(page, "#consumers"), [["ledger", "ada", "pay:eu", "1", "2", "Delete"]]),
-    );
-    page.on("dialog", (dialog) => dialog.accept());
-    await page.getByRole("button", { name: "Delete" }).click();
-    await page.locator("#consumers").waitFor({ state: "hidden" });
-    assert.deepEqual((await gateway.request("/v1/consumers")).consumers, []);
-
-    const error = { code: "unavailable", message: MARKUP };
-    await page.route("**/v1/consumers", (route) => route.fulfill({ status: 503, json: { error } }));
-    await shows(page, "#consumers header p", `Cannot be listed: ${MARKUP}`);
-    assert.ok(await page.locator("#banner").isHidden());
-  },
-);
 
 test("no page is wider than a phone", inBrowser, async (t) => {
   const gateway = await startGateway(t, { args: ["demo"] });
@@ -221,11 +133,12 @@ test(
   },
 );
 
-test("a link with a mangled token asks for another", inBrowser, async (t) => {
-  const gateway = await startGateway(t, { config: byName(), env: SECRETS });
+test("a page whose settings cannot be read says so, and tries again", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
   const page = await openPage(t, "about:blank");
-  for (const [i, token] of ["100%x", "cut-short…", "a%0Ab"].entries()) {
-    await page.goto(`${gateway.url}/?topic=latest${i}#token=${token}`);
-    await shows(page, "dialog h2", "Sign in");
-  }
+  await page.route("**/settings.json", (route) => route.abort());
+  await page.goto(`${gateway.url}/?topic=latest`);
+  await shows(page, "#banner", /cannot start yet.*Trying again/s);
+  await page.unroute("**/settings.json");
+  await shows(page, "#state", "Live");
 });

@@ -8,24 +8,14 @@ export class Trend {
   /** @type {number[]} */
   values = [];
 
-  #smoothing;
-  /** @type {number[]} */
-  #recent = [];
-
-  /** @param {number} smoothing How many readings each value is the mean of. */
-  constructor(smoothing = 1) {
-    this.#smoothing = smoothing;
-  }
-
   get last() {
     return this.values.at(-1) ?? 0;
   }
 
   /** @param {number} value */
   add(value) {
-    this.#recent = [...this.#recent, value].slice(-this.#smoothing);
-    const mean = this.#recent.reduce((sum, reading) => sum + reading) / this.#recent.length;
-    this.values = [...this.values, mean].slice(-SAMPLES);
+    this.values = [...this.values, value].slice(-SAMPLES);
+    return this;
   }
 
   /** Draws the values against a baseline of zero, across the whole width however few they are. */

@@ -1,92 +1,111 @@
 // The console: polls the operators' routes, so that watching the gateway adds no socket to it.
 
-import { credential, isDenial, request } from "../api.js";
+import { isDenial, pause, request } from "../api.js";
+import { credential } from "../credential.js";
 import { find, setText } from "../dom.js";
-import { formatCount, formatDuration, formatRate } from "../format.js";
+import { asSentence, explain } from "../explain.js";
+import { formatCount, formatRate } from "../format.js";
 import { askToSignIn, showBanner, startPage } from "../shell.js";
-import { History } from "./history.js";
+import { Trend } from "./charts.js";
+import { renderFeeds } from "./feeds.js";
+import { renderFailure } from "./section.js";
 import * as sections from "./sections.js";
+
+/** @import { Connection, Stats } from "./replies.js" */
 
 const POLL_INTERVAL = 1000;
 const LONGEST_PAUSE = 15_000;
 const LISTED_CONNECTIONS = 10;
 
-const trends = new History();
-/** @type {Promise<void> | undefined} */
-let listingConsumers;
+const trends = { connections: new Trend(), rate: new Trend(), lag: new Trend(), cuts: new Trend() };
+/** @type {Set<string>} The sections whose request is still out. */
+const pending = new Set();
 
 await startPage("Console");
-poll();
+await poll();
 
 async function poll() {
-  const started = performance.now();
-  try {
-    if (!document.hidden) await refresh();
-  } catch (error) {
-    const detail = error instanceof Error ? error.message : String(error);
-    trends.interrupt();
-    if (isDenial(error)) {
-      const dialog = askToSignIn(
-        "API key",
-        credential
-          ? `That did not open the console: ${detail}`
-          : "The console is for the gateway's operators.",
-      );
-      dialog.onclose = () =>
-        setTrouble({ title: "The console needs the API key.", detail: "Reload the page to sign in." });
-      return;
+  for (;;) {
+    const started = performance.now();
+    try {
+      if (!document.hidden) await refresh();
+    } catch (error) {
+      if (isDenial(error)) return lock();
+      setTrouble({ title: "Not live: the gateway does not answer.", detail: explain(error) }, true);
     }
-    setTrouble({ title: "Not live: the gateway does not answer.", detail });
+    // A gateway with very many topics takes longer to answer, and is asked less often.
+    await pause(Math.max(POLL_INTERVAL, Math.min(LONGEST_PAUSE, 2 * (performance.now() - started))));
   }
-  // A gateway with very many topics takes longer to list them, and is asked less often.
-  const pause = Math.min(LONGEST_PAUSE, 5 * (performance.now() - started));
-  setTimeout(poll, Math.max(POLL_INTERVAL, pause));
 }
 
 async function refresh() {
-  const [{ topics }, connections, stats, { feeds }] = await Promise.all([
-    request("v1/topics"),
-    request(`v1/connections?limit=${LISTED_CONNECTIONS}`),
+  /** @type {[Stats, {total: number, connections: Connection[]}]} */
+  const [stats, slowest] = await Promise.all([
     request("v1/stats"),
-    request("v1/feeds"),
+    request(`v1/connections?limit=${LISTED_CONNECTIONS}`),
   ]);
-  trends.add(topics, stats, connections.connections[0]?.lag_ms ?? 0);
-  renderTrend("connections", formatCount);
-  renderTrend("rate", formatRate);
-  renderTrend("lag", formatDuration);
-  renderTrend("cuts", formatCount);
-  sections.renderTopics(trends.topics, topics.length);
-  sections.renderConnections(connections);
+  const lag = slowest.connections[0]?.lag_ms ?? 0;
+  renderTrend("connections", stats.connections, formatCount);
+  renderTrend("rate", stats.rate, formatRate);
+  renderTrend("lag", lag, (ms) =>
+    sections.formatLag(
+      ms,
+      slowest.connections.flatMap((c) => c.subscriptions),
+    ),
+  );
+  renderTrend("cuts", stats.cut_off, formatCount);
+  find("main").classList.toggle("read-only", stats.read_only);
+  sections.renderTopics(stats);
+  sections.renderConnections(slowest);
   sections.renderDisconnects(stats.disconnects);
   sections.renderCatchUp(stats.catch_up);
-  sections.renderFeeds(feeds);
-  setTrouble();
-  listingConsumers ??= refreshConsumers().finally(() => (listingConsumers = undefined));
-}
-
-/** This needs the store, and the rest of the page must not wait for a store that is down. */
-async function refreshConsumers() {
-  try {
-    sections.renderConsumers((await request("v1/consumers")).consumers);
-  } catch (error) {
-    sections.renderConsumersFailure(/** @type {Error} */ (error));
-  }
+  setTrouble(
+    stats.trouble ? { title: "The gateway is in trouble.", detail: asSentence(stats.trouble) } : undefined,
+  );
+  refreshAlone("feeds", renderFeeds);
+  refreshAlone("consumers", sections.renderConsumers);
 }
 
 /**
- * @param {"connections" | "rate" | "lag" | "cuts"} name
- * @param {(value: number) => string} format
+ * Refreshes a section that may need the store, for which the rest of the page must not wait.
+ *
+ * @param {string} name Of the section and of its route.
+ * @param {(reply: any) => void} render
  */
-function renderTrend(name, format) {
-  const trend = trends[name];
-  const card = find(`#trend-${name}`);
-  setText(find("dd", HTMLElement, card), trend.values.length > 0 ? format(trend.last) : "–");
-  card.querySelector("svg")?.remove();
-  card.append(trend.sparkline());
+function refreshAlone(name, render) {
+  if (pending.has(name)) return;
+  pending.add(name);
+  request(`v1/${name}`)
+    .then(render, (error) => renderFailure(name, error))
+    .finally(() => pending.delete(name));
 }
 
-/** @param {Parameters<typeof showBanner>[0]} [trouble] */
-function setTrouble(trouble) {
+/**
+ * @param {keyof typeof trends} name
+ * @param {number} value
+ * @param {(value: number) => string} format
+ */
+function renderTrend(name, value, format) {
+  const card = find(`#trend-${name}`);
+  setText(find("dd", HTMLElement, card), format(value));
+  card.querySelector("svg")?.remove();
+  card.append(trends[name].add(value).sparkline());
+}
+
+/**
+ * @param {import("../shell.js").Trouble | undefined} trouble
+ * @param {boolean} stale Whether the figures shown are old.
+ */
+function setTrouble(trouble, stale = false) {
   showBanner(trouble);
-  find("main").classList.toggle("stale", Boolean(trouble));
+  find("main").classList.toggle("stale", stale);
+}
+
+function lock() {
+  const reason = credential
+    ? "What you signed in with does not open the console."
+    : "The console is for the gateway's operators.";
+  find("main").hidden = true;
+  showBanner({ title: "The console needs the API key.", detail: reason });
+  askToSignIn("API key, or the monitor key", reason);
 }

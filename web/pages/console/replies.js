@@ -5,8 +5,7 @@
  * @property {string} name
  * @property {string} policy
  * @property {boolean} durable
- * @property {string} epoch
- * @property {number} seq
+ * @property {number} rate Events a second.
  * @property {number} subscribers
  * @property {number} keys
  * @property {number} retained
@@ -26,12 +25,18 @@
 
 /**
  * @typedef {{topic: string, policy: string, window: number, in_flight: number, queued: number,
- *   lag_ms: number}} Subscription
+ *   lag_ms: number, lag_known: boolean}} Subscription
  */
 
 /**
  * @typedef {object} Stats
  * @property {number} connections
+ * @property {number} rate
+ * @property {number} cut_off In the last minute.
+ * @property {number} topics
+ * @property {Topic[]} busiest
+ * @property {string} [trouble] Why the gateway is not ready, or its figures are not whole.
+ * @property {boolean} read_only Whether the credential may only look.
  * @property {Record<string, number>} disconnects
  * @property {{count: number, sum_seconds: number, buckets: {le: number, count: number}[]}} catch_up
  *   Each bucket counts everything up to `le` seconds.
@@ -43,12 +48,16 @@
  * @property {string} topic
  * @property {string} state
  * @property {number} covered
- * @property {string[]} not_covered
+ * @property {string[]} not_covered Cut off at a size limit, unlike the count.
+ * @property {number} not_covered_count
  * @property {string[]} refused
- * @property {number | null} [last_success]
- * @property {string | null} [last_error]
+ * @property {number} refused_count
+ * @property {{message: string}[]} warnings
+ * @property {number} last_success Unix milliseconds, or 0 for never.
+ * @property {string} last_error
+ * @property {number} last_error_at
  */
 
-/** @typedef {{topic: string, subject: string, name: string, seq: number, lag: number}} Consumer */
+/** @typedef {{topic: string, subject: string, name: string, seq: number, lag: number, lag_ms: number}} Consumer */
 
 export {};

@@ -1,31 +1,20 @@
-// The console's tables.
+// The console's tables of topics, connections and consumers, and its histograms.
 
-import { now, request } from "../api.js";
-import { el, find, setText } from "../dom.js";
-import { formatAge, formatBytes, formatCount, formatDuration, formatRate, plural } from "../format.js";
-import { button } from "../shell.js";
-import { renderTable } from "../table.js";
-import { bar } from "./charts.js";
-import { DEPARTURES } from "./history.js";
+import { el, find } from "../dom.js";
+import { formatBytes, formatCount, formatDuration, formatRate, plural } from "../format.js";
+import { bar, Trend } from "./charts.js";
+import { deleteButton, renderSection } from "./section.js";
 
-/** @import { Connection, Consumer, Feed, Stats } from "./replies.js" */
+/** @import { Connection, Consumer, Stats, Subscription, Topic } from "./replies.js" */
 
-const NAMED_KEYS = 3;
-const LISTED_CONSUMERS = 50;
+const LISTED_CONSUMERS = 200;
 const ALARMING_LAG = 2000;
 
-/**
- * @template Row
- * @param {string} id
- * @param {string} caption
- * @param {Row[]} rows
- * @param {(row: Row) => string} keyOf
- * @param {import("../table.js").Column<Row>[]} columns
- */
-function renderSection(id, caption, rows, keyOf, columns) {
-  setText(find(`#${id} header p`), caption);
-  renderTable(find(`#${id} table`, HTMLTableElement), columns, rows, keyOf);
-}
+/** Causes that mean the reader left, rather than that the gateway cut it off. */
+const DEPARTURES = new Set(["client_closed", "remote_eof", "shutdown"]);
+
+/** @type {Map<string, Trend>} The rate of each listed topic. */
+let rates = new Map();
 
 /** @param {string} policy */
 const badge = (policy) => el("span", { class: "policy", "data-policy": policy }, policy);
@@ -37,29 +26,23 @@ const flagged = (text, alarming) => el("span", { class: alarming ? "alarm" : "" 
 const partOf = (shown, total, noun) => (shown < total ? `${shown} of ` : "") + plural(total, noun);
 
 /**
- * A button that deletes something once the operator has confirmed which.
+ * Formats a lag. Of a reader whose acks are too rare, the gateway knows only a lower bound.
  *
- * @param {string} label
- * @param {string} question
- * @param {string} path
+ * @param {number} ms
+ * @param {Subscription[]} subscriptions
  */
-function deleteButton(label, question, path) {
-  const element = button(label, "danger", () => {
-    if (confirm(question)) request(path, { method: "DELETE" }).catch((error) => alert(error.message));
-  });
-  element.title = question;
-  return element;
+export function formatLag(ms, subscriptions) {
+  if (subscriptions.every((s) => s.lag_known)) return formatDuration(ms);
+  return ms > 0 ? `≥ ${formatDuration(ms)}` : "unknown";
 }
 
-/**
- * @param {import("./history.js").History["topics"]} topics
- * @param {number} total
- */
-export function renderTopics(topics, total) {
-  /** @param {(typeof topics)[number]} topic */
+/** @param {Stats} stats */
+export function renderTopics({ busiest: topics, topics: total }) {
+  rates = new Map(topics.map(({ name, rate }) => [name, (rates.get(name) ?? new Trend()).add(rate)]));
+  /** @param {Topic} topic */
   const link = ({ name, policy }) =>
     policy === "latest" ? el("a", { href: `./?${new URLSearchParams({ topic: name })}` }, name) : name;
-  /** @param {(typeof topics)[number]} topic */
+  /** @param {Topic} topic */
   const holding = ({ policy, keys, retained }) =>
     policy === "latest" ? plural(keys, "key") : plural(retained, "event");
   const caption = partOf(topics.length, total, "topic") + (topics.length < total ? ", the busiest" : "");
@@ -69,12 +52,8 @@ export function renderTopics(topics, total) {
       title: "Policy",
       cell: (t) => el("span", { class: "muted" }, badge(t.policy), t.durable ? " durable" : ""),
     },
-    {
-      title: "Events a second",
-      class: "number",
-      cell: (t) => (t.rate.values.length ? formatRate(t.rate.last) : "–"),
-    },
-    { title: "", class: "chart", cell: (t) => t.rate.sparkline() },
+    { title: "Events a second", class: "number", cell: (t) => formatRate(t.rate) },
+    { title: "", class: "chart", cell: (t) => rates.get(t.name)?.sparkline() ?? "" },
     { title: "Subscribers", class: "number", cell: (t) => formatCount(t.subscribers) },
     { title: "Held publishers", class: "number", cell: (t) => flagged(formatCount(t.held), t.held > 0) },
     { title: "Retains", class: "number", cell: holding },
@@ -104,7 +83,7 @@ export function renderConnections({ total, connections }) {
     {
       title: "Lag",
       class: "number",
-      cell: (c) => flagged(formatDuration(c.lag_ms), c.lag_ms >= ALARMING_LAG),
+      cell: (c) => flagged(formatLag(c.lag_ms, c.subscriptions), c.lag_ms >= ALARMING_LAG),
     },
     { title: "Slowest topic", class: "name", cell: (c) => c.topics },
     { title: "Policy", cell: ({ worst }) => (worst ? badge(worst.policy) : "") },
@@ -166,64 +145,36 @@ export function renderCatchUp({ count, sum_seconds, buckets }) {
   ]);
 }
 
-/** @param {string[]} keys */
-function keyList(keys) {
-  const more = keys.length > NAMED_KEYS ? ` and ${formatCount(keys.length - NAMED_KEYS)} more` : "";
-  return keys.slice(0, NAMED_KEYS).join(", ") + more || "–";
-}
-
-/** @param {Feed[]} feeds */
-export function renderFeeds(feeds) {
-  /** @type {Record<string, string | undefined>} */
-  const tones = { live: "good", silent: "bad" };
-  /** @param {Feed} feed */
-  const coverage = ({ covered, not_covered, refused }) =>
-    `${formatCount(covered)} / ${formatCount(covered + new Set([...not_covered, ...refused]).size)}`;
-  renderSection("feeds", plural(feeds.length, "feed"), feeds, (f) => f.name, [
-    { title: "Feed", class: "name", cell: (f) => f.name },
-    {
-      title: "State",
-      cell: (f) => el("span", { class: "state", "data-tone": tones[f.state] ?? "" }, f.state),
-    },
-    { title: "Topic", cell: (f) => f.topic },
-    { title: "Covered", class: "number", cell: coverage },
-    { title: "Not covered", class: "name", cell: (f) => keyList(f.not_covered) },
-    { title: "Refused", class: "name", cell: (f) => keyList(f.refused) },
-    {
-      title: "Last success",
-      cell: (f) => (f.last_success ? `${formatAge(now() - f.last_success)} ago` : "never"),
-    },
-    {
-      title: "Last error",
-      class: "prose",
-      cell: (f) => el("span", { class: f.state === "live" ? "muted" : "" }, f.last_error || "–"),
-    },
-  ]);
-}
-
-/** @param {Consumer[]} consumers */
-export function renderConsumers(consumers) {
+/** @param {{consumers: Consumer[]}} reply */
+export function renderConsumers({ consumers }) {
   find("#consumers").hidden = consumers.length === 0;
-  const rows = consumers.toSorted((a, b) => b.lag - a.lag).slice(0, LISTED_CONSUMERS);
+  // A path could not carry the names "." and "..".
   /** @param {Consumer} consumer */
-  const path = ({ topic, name, subject }) =>
-    `v1/consumers/${encodeURIComponent(topic)}/${encodeURIComponent(name)}?${new URLSearchParams({ subject })}`;
-  renderSection("consumers", partOf(rows.length, consumers.length, "consumer"), rows, path, [
-    { title: "Name", class: "name", cell: (c) => c.name },
-    { title: "Owner", class: "name", cell: (c) => c.subject || "–" },
-    { title: "Topic", class: "name", cell: (c) => c.topic },
-    { title: "Position", class: "number", cell: (c) => formatCount(c.seq) },
-    { title: "Events behind", class: "number", cell: (c) => formatCount(c.lag) },
-    {
-      title: "",
-      class: "number action",
-      cell: (c) => deleteButton("Delete", `Forget the position of ${c.name}?`, path(c)),
-    },
-  ]);
-}
-
-/** @param {Error} error */
-export function renderConsumersFailure(error) {
-  find("#consumers").hidden = false;
-  renderSection("consumers", `Cannot be listed: ${error.message}`, [], String, []);
+  const path = ({ topic, name, subject }) => `v1/consumers?${new URLSearchParams({ topic, name, subject })}`;
+  /** @param {Consumer} consumer */
+  const question = ({ topic, name, subject }) =>
+    `Forget the position of the consumer “${name}” in the topic “${topic}”, ` +
+    (subject ? `which belongs to “${subject}”?` : "which has no owner?");
+  const furthest = new Set(consumers.toSorted((a, b) => b.lag - a.lag).slice(0, LISTED_CONSUMERS));
+  const rows = consumers.filter((consumer) => furthest.has(consumer)); // in the gateway's order, by name
+  const caption = partOf(rows.length, consumers.length, "consumer");
+  renderSection(
+    "consumers",
+    caption + (rows.length < consumers.length ? ", the furthest behind" : ""),
+    rows,
+    path,
+    [
+      { title: "Name", class: "name", cell: (c) => c.name },
+      { title: "Owner", class: "name", cell: (c) => c.subject || "–" },
+      { title: "Topic", class: "name", cell: (c) => c.topic },
+      { title: "Position", class: "number", cell: (c) => formatCount(c.seq) },
+      { title: "Events behind", class: "number", cell: (c) => formatCount(c.lag) },
+      {
+        title: "Lag",
+        class: "number",
+        cell: (c) => flagged(formatDuration(c.lag_ms), c.lag_ms >= ALARMING_LAG),
+      },
+      { title: "", class: "number action", cell: (c) => deleteButton("Delete", question(c), path(c)) },
+    ],
+  );
 }

@@ -6,6 +6,8 @@ const MIN_ZOOM = 0;
 const MAX_ZOOM = 20;
 const CLOSEST_FIT = 16;
 const FIT_MARGIN = 36;
+/** What has been fitted may come this close to the edge before it is fitted again. */
+const LEAST_MARGIN = 12;
 const MAX_LATITUDE = 85.0511;
 const EQUATOR_METRES = 40_075_017;
 
@@ -24,6 +26,27 @@ export const latToY = (lat) =>
 
 /** @param {number} y */
 export const yToLat = (y) => (Math.atan(Math.sinh((0.5 - y) * 2 * Math.PI)) * 180) / Math.PI;
+
+/** @typedef {{left: number, top: number, right: number, bottom: number}} Bounds */
+
+/**
+ * Returns the rectangle around points, or undefined if there are none.
+ *
+ * @param {...Iterable<{x: number, y: number}>} groups
+ * @returns {Bounds | undefined}
+ */
+export function boundsOf(...groups) {
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const points of groups) {
+    for (const { x, y } of points) {
+      left = Math.min(left, x);
+      right = Math.max(right, x);
+      top = Math.min(top, y);
+      bottom = Math.max(bottom, y);
+    }
+  }
+  return left <= right ? { left, top, right, bottom } : undefined;
+}
 
 /** The part of the world on screen. Screen coordinates are CSS pixels from the top left. */
 export class Camera {
@@ -73,21 +96,60 @@ export class Camera {
     this.pan((this.width / 2 - atX) * growth, (this.height / 2 - atY) * growth);
   }
 
-  /** @param {Iterable<{x: number, y: number}>} points */
-  fit(points) {
-    let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
-    for (const { x, y } of points) {
-      left = Math.min(left, x);
-      right = Math.max(right, x);
-      top = Math.min(top, y);
-      bottom = Math.max(bottom, y);
-    }
-    if (left > right) return;
+  /**
+   * The screen in degrees, with a margin on each side.
+   *
+   * @param {number} margin A share of the screen's size.
+   * @returns {import("./plan.js").Box}
+   */
+  box(margin) {
+    const [reachX, reachY] = [this.width, this.height].map(
+      (pixels) => ((0.5 + margin) * pixels) / this.scale,
+    );
+    /** @param {number} y */
+    const lat = (y) => (y <= 0 ? 90 : y >= 1 ? -90 : yToLat(y)); // markers beyond the edge are drawn on it
+    const [west, east] = [this.x - reachX, this.x + reachX].map((x) => xToLon(clamp(x, 0, 1)));
+    return [west, lat(this.y + reachY), east, lat(this.y - reachY)];
+  }
+
+  /** @param {Bounds} bounds */
+  zoomFor({ left, top, right, bottom }, margin = FIT_MARGIN) {
     /** @type {(pixels: number, extent: number) => number} */
-    const scaleFor = (pixels, extent) => Math.max(1, pixels - 2 * FIT_MARGIN) / extent;
+    const scaleFor = (pixels, extent) => Math.max(1, pixels - 2 * margin) / extent;
     const scale = Math.min(scaleFor(this.width, right - left), scaleFor(this.height, bottom - top));
-    this.zoom = clamp(Math.log2(scale / TILE_SIZE), MIN_ZOOM, CLOSEST_FIT);
-    this.x = (left + right) / 2;
-    this.y = (top + bottom) / 2;
+    return clamp(Math.log2(scale / TILE_SIZE), MIN_ZOOM, CLOSEST_FIT);
+  }
+
+  /** @param {Bounds} bounds */
+  fit(bounds) {
+    this.zoom = this.zoomFor(bounds);
+    this.x = (bounds.left + bounds.right) / 2;
+    this.y = (bounds.top + bounds.bottom) / 2;
+  }
+
+  /**
+   * Keeps bounds in view, and fits them afresh only once they have grown too large or much smaller.
+   *
+   * @param {Bounds} bounds
+   */
+  keepFitted(bounds) {
+    if (this.zoomFor(bounds, LEAST_MARGIN) < this.zoom || this.zoomFor(bounds) > this.zoom + 1)
+      this.fit(bounds);
+    else this.contain(bounds);
+  }
+
+  /**
+   * Pans just enough to leave a quarter of the spare room on each side of bounds.
+   *
+   * @param {Bounds} bounds
+   */
+  contain({ left, top, right, bottom }) {
+    /** @type {(centre: number, least: number, most: number, pixels: number) => number} */
+    const nudge = (centre, least, most, pixels) => {
+      const play = Math.max(0, pixels / this.scale - (most - least)) / 4;
+      return clamp(centre, (least + most) / 2 - play, (least + most) / 2 + play);
+    };
+    this.x = nudge(this.x, left, right, this.width);
+    this.y = nudge(this.y, top, bottom, this.height);
   }
 }

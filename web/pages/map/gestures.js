@@ -1,6 +1,6 @@
 /**
  * @typedef {object} Controls
- * @property {(dx: number, dy: number) => void} pan
+ * @property {(dx: number, dy: number, pinching?: boolean) => void} pan
  * @property {(levels: number, x?: number, y?: number) => void} zoom
  * @property {() => void} fit
  * @property {(x: number, y: number) => void} tap
@@ -80,7 +80,7 @@ function listenForPointers(surface, controls) {
     const from = grip();
     track(event);
     const to = grip();
-    controls.pan(to.x - from.x, to.y - from.y);
+    controls.pan(to.x - from.x, to.y - from.y, pointers.size > 1);
     if (from.spread && to.spread) controls.zoom(Math.log2(to.spread / from.spread), to.x, to.y);
   });
   surface.addEventListener("pointerup", (event) => {

@@ -2,59 +2,86 @@
 
 import { now } from "../api.js";
 import { find, setText } from "../dom.js";
+import { asSentence, explain, withLocalTimes } from "../explain.js";
 import { formatAge, formatCount } from "../format.js";
 import { showBanner } from "../shell.js";
 
-/** @import { ConnectionStatus, LiveMap, TopicStatus } from "../../client.js" */
+/** @import { ConnectionStatus } from "../../client.js" */
+/** @import { Watch } from "./watch.js" */
+
+/** @typedef {{label: string, tone: string, trouble?: import("../shell.js").Trouble}} Diagnosis */
+
+/** @type {(label: string, title: string, detail?: string) => Diagnosis} */
+const bad = (label, title, detail = "") => ({ label, tone: "bad", trouble: { title, detail } });
 
 /**
  * @param {ConnectionStatus} connection
- * @param {TopicStatus} topic
- * @returns {{label: string, tone: string, trouble?: {title: string, detail: string}}}
+ * @param {Watch} watch
+ * @returns {Diagnosis}
  */
-function diagnose(connection, topic) {
-  /** @type {(label: string, title: string, detail?: string) => ReturnType<typeof diagnose>} */
-  const bad = (label, title, detail = "") => ({ label, tone: "bad", trouble: { title, detail } });
+function diagnose(connection, watch) {
+  const topic = watch.map.records?.status;
+  const ended = watch.all.find(({ status }) => status.state === "closed")?.status;
+  const refusal = watch.error ?? watch.map.refusal;
   /** @param {string} state */
   const messages = (state) =>
-    topic.notices
+    (topic?.notices ?? [])
       .filter((notice) => notice.state === state)
-      .map((notice) => [notice.feed, notice.message].filter(Boolean).join(": "))
-      .join("; ");
+      .map(({ feed, message = "" }) => (feed ? `${feed}: ${withLocalTimes(message)}.` : asSentence(message)))
+      .join(" ");
 
-  if (topic.state === "closed")
-    return bad("Stopped", "This page has stopped updating.", topic.error?.message);
+  if (ended) return bad("Stopped", "This page has stopped updating.", explain(ended.error));
   if (connection.state === "reconnecting") {
-    return bad(
-      "Offline",
-      "Not live: the connection is down.",
-      `Reconnecting (${connection.error?.message}).`,
-    );
+    return bad("Offline", "Not live: the connection is down.", `${explain(connection.error)} Reconnecting.`);
   }
-  if (topic.error)
-    return bad("Waiting", "Not live: the gateway cannot serve this topic yet.", topic.error.message);
-  if (topic.store === "unavailable") {
+  if (topic?.store === "unavailable") {
     return bad("No store", "Not live: the gateway has lost its store.", messages("unavailable"));
   }
-  if (topic.feed === "silent") return bad("Feed silent", "Not live: the feed is silent.", messages("silent"));
-  if (topic.state === "connecting") return { label: "Connecting", tone: "" };
+  if (watch.unanswered) return bad("No answer", "Not live: the gateway does not answer.");
+  if (refusal) return bad("Not shown", "This cannot be shown.", explain(refusal));
+  if (topic?.error)
+    return bad("Waiting", "Not live: the gateway cannot serve this topic yet.", explain(topic.error));
+  if (topic?.stale) {
+    const detail = messages("silent") || "The feed has not succeeded since the gateway started.";
+    return bad("Stale", "Not live: these are the last known records.", detail);
+  }
+  if (topic?.feed === "silent")
+    return bad("Feed silent", "Not live: the feed is silent.", messages("silent"));
+  if (!topic || topic.state === "connecting") return { label: "Connecting", tone: "" };
   if (topic.state === "syncing") return { label: "Loading", tone: "" };
   return topic.feed === "starting" ? { label: "Feed starting", tone: "" } : { label: "Live", tone: "good" };
+}
+
+/**
+ * Counts the topic's records, and those that pass the filter. What the page holds is newer than the
+ * gateway's count where it holds everything, and is more where it keeps the last known records.
+ *
+ * @param {Watch} watch
+ */
+function countRecords({ plan, map, whole, loaded }) {
+  if (!plan) return "–";
+  const offline = map.records?.status.state === "connecting" && map.records.size > 0;
+  const held = map.records?.size ?? 0;
+  const matching =
+    whole && (loaded || offline) ? held : Math.max(plan.matching.keys, map.records?.status.stale ? held : 0);
+  const count = formatCount(matching);
+  return plan.view.where ? `${count} of ${formatCount(Math.max(plan.total, matching))}` : count;
 }
 
 /**
  * Updates the readings and the banner, and greys out data that is not live.
  *
  * @param {ConnectionStatus} connection
- * @param {LiveMap} records
+ * @param {Watch} watch
  */
-export function renderHealth(connection, records) {
-  const { label, tone, trouble } = diagnose(connection, records.status);
+export function renderHealth(connection, watch) {
+  const { label, tone, trouble } = diagnose(connection, watch);
+  const newest = Math.max(0, ...watch.all.map((records) => records.newest));
   setText(find("#state"), label);
   find("#state").dataset.tone = tone;
-  setText(find("#count"), formatCount(records.size));
-  setText(find("#age"), records.newest ? formatAge(now() - records.newest) : "–");
-  setText(find("#skipped"), formatCount(records.skipped));
+  setText(find("#count"), countRecords(watch));
+  setText(find("#age"), newest ? formatAge(now() - newest) : "–");
+  setText(find("#skipped"), formatCount(watch.all.reduce((sum, records) => sum + records.skipped, 0)));
   find("#content").classList.toggle("stale", Boolean(trouble));
   showBanner(trouble);
 }

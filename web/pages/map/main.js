@@ -1,107 +1,149 @@
 // The map page: one `latest` topic, as markers and as a table.
 
-import { isDenial, openSocket, request } from "../api.js";
+import { isDenial, openSocket } from "../api.js";
+import { credential } from "../credential.js";
 import { find } from "../dom.js";
+import { parseExactly } from "../exact.js";
 import { askToSignIn, startPage } from "../shell.js";
+import { parseFilter } from "./filter.js";
 import { renderHealth } from "./health.js";
+import { readLink, writeLink } from "./link.js";
 import { MapView } from "./map-view.js";
-import { locator } from "./position.js";
-import { renderPanel, UnplacedTable } from "./records.js";
+import { renderNotes } from "./notes.js";
+import { Panel } from "./panel.js";
 import { Search } from "./search.js";
 import { colorOf } from "./theme.js";
-import { chooseTopic, showNoRecords } from "./topics.js";
+import { chooseTopic } from "./topics.js";
+import { UnplacedTable } from "./unplaced.js";
+import { Watch } from "./watch.js";
 
 /** Text is refreshed on its own clock, so that its cost does not follow the rate of events. */
-const TEXT_INTERVAL = 250;
-const INFO_RETRY = 2000;
-/** A snapshot arrives in growing batches. Showing each would make the map jump, and slow the rest. */
-const SNAPSHOT_INTERVAL = 1000;
+const TEXT_INTERVAL = 200;
+/** Safari refuses a page that changes its address more than three times a second. */
+const LINK_INTERVAL = 500;
 
 const settings = await startPage("Map");
-const view = new MapView(settings, (key) => select(key));
-if (settings.demo) import("../../demo/guide.js");
+const link = readLink();
+const topic = await chooseTopic(link.topic);
 
-const topic = await chooseTopic();
-let locate = locator();
-await readPositionRule();
-
-const gateway = openSocket({ onStatus: renderText });
-const records = gateway.latest(topic, { onChange: apply, onStatus: topicStatusChanged });
-const table = new UnplacedTable(records, select);
-const search = new Search(records, {
-  onInput: renderText,
-  onPick(key) {
-    view.centerOn(key);
-    select(key);
+let charactersReceived = 0;
+const gateway = openSocket({
+  parse(text) {
+    charactersReceived += text.length;
+    return parseExactly(text);
   },
 });
-let keysChanged = false;
-let shown = { at: performance.now(), markers: 0 };
+if (settings.demo)
+  import("../../demo/guide.js").then(({ showGuide }) => showGuide(topic, () => charactersReceived));
 
-records.closed.catch((error) => isDenial(error) && askToSignIn("Token or API key", error.message));
-find("#record-close").onclick = () => select(undefined);
-addEventListener("keydown", (event) => event.key === "Escape" && select(undefined));
+const watch = new Watch(gateway, topic, { onChange: placeMarkers, onPlan: renderText });
+const view = new MapView(settings, { onTap: (key) => select(key), onMove: askForWhatShows });
+const { aim, layer } = view;
+const panel = new Panel({ onFollow: approach, onClose: () => select(undefined) });
+const table = new UnplacedTable(watch, pick);
+const search = new Search(topic, { onInput: highlight, onPick: pick });
+const filterField = find("#filter", HTMLInputElement);
+/** @type {{text: string, where: ReturnType<typeof parseFilter>}} */
+let filter = { text: "", where: undefined };
+let denied = false;
+
+filterField.value = link.filter;
+filterField.oninput = () => (filterField.value ? filterField.setCustomValidity("") : applyFilter());
+find("#filter-form").onsubmit = (event) => {
+  event.preventDefault();
+  applyFilter();
+};
+if (link.place) aim.goTo(link.place);
+applyFilter();
+select(link.key, link.follow);
+if (link.follow && !link.place) approach();
+
+watch.run();
 setInterval(() => document.hidden || renderText(), TEXT_INTERVAL);
+setInterval(
+  () =>
+    writeLink({ topic, place: aim.place, filter: filter.text, key: layer.selected, follow: aim.following }),
+  LINK_INTERVAL,
+);
 
-/** Asks where this topic keeps its coordinates. A refusal is left for the subscription to report. */
-async function readPositionRule() {
+/** A filter that cannot be read leaves the old one in force. */
+function applyFilter() {
   try {
-    locate = locator((await request(`v1/topics/${encodeURIComponent(topic)}/info`)).position);
-    return true;
+    filter = { text: filterField.value.trim(), where: parseFilter(filterField.value) };
+    filterField.setCustomValidity("");
   } catch (error) {
-    return isDenial(error);
+    filterField.setCustomValidity(/** @type {Error} */ (error).message);
+    filterField.reportValidity();
   }
+  askForWhatShows();
 }
 
-/** A gateway that has restarted may have another rule, so each subscription asks again. */
-async function topicStatusChanged() {
-  renderText();
-  if (records.status.state !== "syncing") return showMarkers();
-  while (!(await readPositionRule()) && gateway.status.state === "open") {
-    await new Promise((resolve) => setTimeout(resolve, INFO_RETRY));
-  }
-  apply({ changed: [...records.keys()], removed: [], left: [] });
+function askForWhatShows() {
+  watch.show({ bbox: aim.box, where: filter.where });
 }
 
-/** @param {import("../../client.js").Change} change */
-function apply({ changed, removed }) {
-  const { layer } = view;
+/** @param {string[]} keys */
+function placeMarkers(keys) {
   const time = performance.now();
-  for (const key of [...changed, ...removed]) {
-    const record = records.get(key);
-    const fix = locate(record);
-    if (fix) layer.place(key, fix, colorOf(record), time);
+  for (const key of keys) {
+    const { at, record } = watch.find(key);
+    if (at) layer.place(key, at, colorOf(record), time);
     else layer.markers.delete(key);
-    table.list(key, !fix && records.has(key));
   }
-  keysChanged = true;
-  showMarkers();
-}
-
-function showMarkers() {
-  const next = { at: performance.now(), markers: view.layer.markers.size };
-  if (records.status.state === "syncing" && next.at - shown.at < SNAPSHOT_INTERVAL) return;
-  // Refit while the topic is filling up, but not for the odd vehicle that joins later.
-  if (next.markers > shown.markers * 1.02) view.keepFitted();
-  shown = next;
   view.redraw();
 }
 
-/** @param {string | undefined} key */
-function select(key) {
-  view.layer.selected = key;
+/**
+ * @param {string | undefined} key
+ * @param {boolean} follow
+ */
+function select(key, follow = true) {
+  layer.selected = key;
+  aim.follow(follow && key !== undefined);
+  view.redraw();
+  renderText();
+}
+
+/** @param {string} key A record that was chosen by name, and may be anywhere. */
+function pick(key) {
+  select(key);
+  approach();
+  panel.focus();
+}
+
+function approach() {
+  aim.approach();
+  view.redraw();
+}
+
+function highlight() {
+  layer.highlighted = search.matches;
   view.redraw();
   renderText();
 }
 
 function renderText() {
-  if (keysChanged) search.update();
-  keysChanged = false;
-  if (view.layer.highlighted !== search.matches) view.redraw();
-  view.layer.highlighted = search.matches;
-  renderHealth(gateway.status, records);
-  renderPanel(records, view.layer.selected);
+  const key = layer.selected;
+  const before = panel.key;
+  panel.render(key, watch.readKey(key), layer.selectedMarker && aim.following);
+  // Only its own subscription, which has ended without a word, may have had the last selection.
+  if (before !== undefined && before !== key) placeMarkers([before]);
+  // Until the page holds every marker, only the gateway knows how far they reach.
+  const extent = watch.whole && watch.loaded ? undefined : watch.plan?.matching.extent;
+  if (String(extent) !== String(aim.extent)) view.redraw();
+  aim.extent = extent;
   table.render(search.matches);
-  if (records.size === 0 && records.status.state === "live" && !records.status.feed) showNoRecords(topic);
-  else find("#empty").hidden = true;
+  renderHealth(gateway.status, watch);
+  renderNotes(topic, watch, layer.inView);
+
+  const ended = watch.map.records?.status.error ?? gateway.status.error;
+  if (
+    !denied &&
+    (denied = isDenial(watch.error) || (isDenial(ended) && watch.map.records?.status.state === "closed"))
+  ) {
+    const reason = credential
+      ? "What you signed in with does not open this topic."
+      : "This topic is private.";
+    askToSignIn("Token or API key", reason);
+  }
 }

@@ -1,4 +1,5 @@
 import { find, setText } from "../dom.js";
+import { Aim } from "./aim.js";
 import { Camera } from "./camera.js";
 import { listenForGestures } from "./gestures.js";
 import { drawGraticule, scaleBar } from "./graticule.js";
@@ -16,56 +17,53 @@ export class MapView {
   #groundPen = penOf("#ground");
   #markerPen = penOf("#markers");
   layer = new MarkerLayer(this.#markerPen, this.#camera);
+  aim = new Aim(this.#camera, this.layer);
 
   #theme = readTheme();
   #tiles;
+  #onMove;
   #frameRequested = false;
   #groundStale = true;
-  /** Until the user moves the camera, it is refitted when the window changes or records arrive. */
-  #fitted = true;
-  #aimed = false;
+  /** Where the camera was for the last frame. */
+  #drawnFrom = "";
 
   /**
    * @param {import("../shell.js").Settings} settings
-   * @param {(key: string | undefined) => void} onTap
+   * @param {{onTap(key: string | undefined): void, onMove(): void}} handlers
    */
-  constructor(settings, onTap) {
+  constructor(settings, { onTap, onMove }) {
+    this.#onMove = onMove;
     if (settings.tiles) {
       this.#tiles = new Tiles(settings.tiles, () => this.#redrawAll());
       setText(find("#credit"), settings.tiles_credit);
     }
+    /** @type {<A extends unknown[]>(move: (...args: A) => void) => (...args: A) => void} */
+    const redrawing =
+      (move) =>
+      (...args) => {
+        move.apply(this.aim, args);
+        this.redraw();
+      };
     /** @type {import("./gestures.js").Controls} */
     const controls = {
-      pan: (dx, dy) => this.#steer(() => this.#camera.pan(dx, dy)),
-      zoom: (levels, x, y) => this.#steer(() => this.#camera.zoomBy(levels, x, y)),
-      fit: () => {
-        this.#fitted = true;
-        this.keepFitted();
-      },
+      pan: redrawing(this.aim.pan),
+      zoom: redrawing(this.aim.zoom),
+      fit: redrawing(this.aim.fit),
       tap: (x, y) => onTap(this.layer.keyAt(x, y)),
     };
     listenForGestures(find("#markers"), controls);
     find("#zoom-in").onclick = () => controls.zoom(1);
     find("#zoom-out").onclick = () => controls.zoom(-1);
     find("#fit").onclick = controls.fit;
-    new ResizeObserver(([entry]) => this.#resize(entry.contentRect)).observe(find("#stage"));
+    this.aim.resize(find("#stage").getBoundingClientRect());
+    new ResizeObserver(([entry]) => {
+      this.aim.resize(entry.contentRect);
+      this.#draw();
+    }).observe(find("#stage"));
     darkScheme.addEventListener("change", () => {
       this.#theme = readTheme();
       this.#redrawAll();
     });
-  }
-
-  /** Shows every marker, unless the user has chosen a view. */
-  keepFitted() {
-    if (this.#fitted) this.#camera.fit(this.layer.markers.values());
-    this.#aimed ||= this.layer.markers.size > 0;
-    this.#redrawAll();
-  }
-
-  /** @param {string} key */
-  centerOn(key) {
-    const marker = this.layer.markers.get(key);
-    if (marker) this.#steer(() => Object.assign(this.#camera, { x: marker.x, y: marker.y }));
   }
 
   redraw() {
@@ -82,30 +80,23 @@ export class MapView {
     this.redraw();
   }
 
-  /** @param {() => void} move */
-  #steer(move) {
-    move();
-    this.#fitted = false;
-    this.#aimed = true;
-    this.#redrawAll();
-  }
-
-  /** @param {DOMRectReadOnly} size */
-  #resize({ width, height }) {
-    if (!width || !height) return;
-    // A banner that changes only the height must not make the map jump.
-    const refit = width !== this.#camera.width;
-    Object.assign(this.#camera, { width, height });
-    if (refit) this.keepFitted();
-    this.#groundStale = true;
-    this.#draw();
-  }
-
   #draw() {
-    if (!this.#camera.width) return;
+    const { x, y, zoom, width, height } = this.#advance();
+    if (!width) return;
+    const from = [x, y, zoom, width, height].join();
+    if (from !== this.#drawnFrom) this.#groundStale = true;
+    this.#drawnFrom = from;
     this.#sizeCanvases();
     if (this.#groundStale) this.#drawGround();
-    if (this.layer.draw(performance.now(), this.#theme)) this.redraw();
+    this.layer.draw(this.#theme);
+    this.#onMove();
+  }
+
+  /** Moves the markers, and the camera with them. */
+  #advance() {
+    if (this.layer.advance(performance.now())) this.redraw();
+    this.aim.update();
+    return this.#camera;
   }
 
   /** Checked each frame, since a window can move to a screen of another density without resizing. */
@@ -126,7 +117,7 @@ export class MapView {
     drawGraticule(pen, this.#camera, this.#theme);
     pen.resetTransform();
     // Tiles of the whole world would be thrown away as soon as there are markers to fit.
-    if (this.#aimed) this.#tiles?.draw(pen, this.#camera, this.#theme);
+    if (this.aim.aimed) this.#tiles?.draw(pen, this.#camera, this.#theme);
     const { text, pixels } = scaleBar(this.#camera);
     setText(find("#scale"), text);
     find("#scale").style.width = `${pixels}px`;

@@ -21,7 +21,7 @@ export class MarkerLayer {
   markers = new Map();
   /** @type {string | undefined} */
   selected;
-  /** @type {Set<string> | undefined} While a search is on, the keys that are not dimmed. */
+  /** @type {((key: string) => boolean) | undefined} While a search is on, which keys are not dimmed. */
   highlighted;
 
   #pen;
@@ -46,14 +46,14 @@ export class MarkerLayer {
 
   /**
    * @param {string} key
-   * @param {import("./position.js").Fix} fix
+   * @param {import("./marker.js").At} at
    * @param {number} color
    * @param {number} time
    */
-  place(key, fix, color, time) {
+  place(key, at, color, time) {
     let marker = this.markers.get(key);
-    if (marker) marker.moveTo(fix, time);
-    else this.markers.set(key, (marker = new Marker(key, fix, time)));
+    if (marker) marker.moveTo(at, time);
+    else this.markers.set(key, (marker = new Marker(key, at, time)));
     marker.color = color;
   }
 
@@ -73,50 +73,60 @@ export class MarkerLayer {
     return key;
   }
 
+  /** How many markers the last frame showed. */
+  get inView() {
+    return this.#inView.length;
+  }
+
+  get selectedMarker() {
+    return this.selected === undefined ? undefined : this.markers.get(this.selected);
+  }
+
   /**
-   * Draws a frame, and reports whether anything is still moving.
+   * Puts every marker where it belongs at this time, and reports whether any has further to go.
    *
    * @param {number} time
-   * @param {Theme} theme
    */
-  draw(time, theme) {
-    const moving = this.#advance(time);
+  advance(time) {
+    let moving = false;
+    for (const marker of this.markers.values()) if (marker.advance(time)) moving = true;
+    return moving;
+  }
+
+  /** @param {Theme} theme */
+  draw(theme) {
+    this.#cull();
     const room = (this.#camera.width * this.#camera.height) / this.#roughCount;
     const size = markerSize(room) * devicePixelRatio;
     if (this.#sprites?.size !== size || this.#sprites.theme !== theme) {
       this.#sprites = new Sprites(size, theme);
     }
     const { highlighted } = this;
-    const bright = highlighted ? this.#inView.filter((marker) => highlighted.has(marker.key)) : this.#inView;
+    const bright = highlighted ? this.#inView.filter((marker) => highlighted(marker.key)) : this.#inView;
     const dim = highlighted ? this.#inView : [];
     const crowded = this.#roughCount > CROWD;
     if (crowded) this.#drawCrowd(dim, bright, this.#sprites);
     else this.#drawFew(dim, bright, this.#sprites);
     if (!crowded || (highlighted && bright.length <= CROWD)) this.#drawTrails(bright, theme);
 
-    const selected = this.selected === undefined ? undefined : this.markers.get(this.selected);
+    const selected = this.selectedMarker;
     if (selected) {
       this.#drawTrails([selected], theme);
       this.#drawRing(selected, theme);
       this.#stamp([selected], this.#sprites, 1);
     }
-    return moving;
   }
 
-  /** @param {number} time */
-  #advance(time) {
+  #cull() {
     const { x, y, width, height, scale } = this.#camera;
     const reachX = (width / 2 + OVERSCAN) / scale;
     const reachY = (height / 2 + OVERSCAN) / scale;
-    let moving = false;
     let count = 0;
     for (const marker of this.markers.values()) {
-      if (marker.advance(time)) moving = true;
       if (Math.abs(marker.x - x) < reachX && Math.abs(marker.y - y) < reachY) this.#inView[count++] = marker;
     }
     this.#inView.length = count;
     if (Math.abs(count - this.#roughCount) > this.#roughCount / 10) this.#roughCount = count;
-    return moving;
   }
 
   /** The camera in device pixels. */

@@ -7,6 +7,8 @@ export const TRAIL_LENGTH = 8;
 const SHORTEST_GLIDE = 100;
 const LONGEST_GLIDE = 2000;
 
+/** @typedef {readonly [lon: number, lat: number, heading?: number]} At */
+
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** A record on the map. It glides to each new fix, and is never drawn ahead of the data. */
@@ -30,31 +32,31 @@ export class Marker {
 
   /**
    * @param {string} key
-   * @param {import("./position.js").Fix} fix
+   * @param {At} at
    * @param {number} time
    */
-  constructor(key, fix, time) {
+  constructor(key, [lon, lat, heading], time) {
     this.key = key;
-    this.x = this.#fromX = this.#toX = lonToX(fix.lon);
-    this.y = this.#fromY = this.#toY = latToY(fix.lat);
-    this.heading = fix.heading;
+    this.x = this.#fromX = this.#toX = lonToX(lon);
+    this.y = this.#fromY = this.#toY = latToY(lat);
+    this.heading = heading;
     this.#fixedAt = time;
   }
 
   /**
-   * @param {import("./position.js").Fix} fix
+   * @param {At} at
    * @param {number} time
    */
-  moveTo(fix, time) {
-    const x = lonToX(fix.lon);
-    const y = latToY(fix.lat);
+  moveTo([lon, lat, heading], time) {
+    const x = lonToX(lon);
+    const y = latToY(lat);
     const dx = x - this.#toX;
     const dy = y - this.#toY;
     if (dx === 0 && dy === 0) {
-      this.heading = fix.heading ?? this.heading;
+      this.heading = heading ?? this.heading;
       return;
     }
-    this.heading = fix.heading ?? (Math.atan2(dx, -dy) * 180) / Math.PI;
+    this.heading = heading ?? (Math.atan2(dx, -dy) * 180) / Math.PI;
     this.advance(time);
     const crossedDateLine = Math.abs(dx) > 0.5;
     if (crossedDateLine) this.trail.length = 0;

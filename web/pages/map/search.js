@@ -1,61 +1,107 @@
+import { request } from "../api.js";
 import { el, find, setChildren } from "../dom.js";
-import { formatCount } from "../format.js";
+import { explain } from "../explain.js";
 import { button } from "../shell.js";
-import { byKey, keyLabel } from "./records.js";
+import { byKey, keyLabel } from "./fields.js";
+import { topicPath } from "./plan.js";
 
 const LISTED = 6;
+/** The gateway puts only an exact match first, so the best of the rest are chosen from this many. */
+const FETCHED = 50;
 
-/** Search by any part of a key, in any case. Enter picks the best match. */
+/** Search of the whole topic by any part of a key, in any case. Enter picks the best match. */
 export class Search {
-  /** @type {Set<string> | undefined} Undefined while the field is empty. */
+  /** @type {((key: string) => boolean) | undefined} Undefined while the field is empty. */
   matches;
 
   #field = find("#search", HTMLInputElement);
   #list = find("#matches");
-  #records;
-  #onPick;
-  /** @type {string[]} */
-  #best = [];
+  #topic;
+  #handlers;
+  /** @type {Promise<string[]>} The best keys for what the field holds. Each search waits for the last. */
+  #best = Promise.resolve([]);
 
   /**
-   * @param {Map<string, unknown>} records
+   * @param {string} topic
    * @param {{onInput(): void, onPick(key: string): void}} handlers
    */
-  constructor(records, { onInput, onPick }) {
-    this.#records = records;
-    this.#onPick = onPick;
-    this.#field.oninput = () => {
-      this.update();
-      onInput();
-    };
-    find("#search-form").onsubmit = (event) => {
+  constructor(topic, handlers) {
+    this.#topic = topic;
+    this.#handlers = handlers;
+    this.#field.oninput = () => this.#update();
+    const form = find("#search-form");
+    form.onkeydown = (event) => this.#steer(event);
+    form.onsubmit = async (event) => {
       event.preventDefault();
-      if (this.#best.length > 0) this.#pick(this.#best[0]);
+      this.#update();
+      const [best] = await this.#best;
+      if (best !== undefined) this.#pick(best);
     };
     // Safari gives a clicked button no focus, which would close the list before the click lands.
     this.#list.onmousedown = (event) => event.preventDefault();
   }
 
-  /** Searches again, as is needed when the query or the set of keys has changed. */
-  update() {
-    const query = this.#field.value.trim().toLowerCase();
-    this.#list.hidden = !query;
-    const found = query ? [...this.#records.keys()].filter((key) => key.toLowerCase().includes(query)) : [];
-    this.matches = query ? new Set(found) : undefined;
-    // Shortest first, which puts an exact match on top.
-    this.#best = found.sort((a, b) => a.length - b.length || byKey(a, b)).slice(0, LISTED);
-    const rest = found.length - this.#best.length;
-    const note = found.length === 0 ? "No key matches" : rest > 0 ? `and ${formatCount(rest)} more` : "";
+  get #query() {
+    return this.#field.value.trim();
+  }
+
+  #update() {
+    const query = this.#query;
+    const lower = query.toLowerCase();
+    this.matches = query ? (key) => key.toLowerCase().includes(lower) : undefined;
+    if (!query) this.#list.hidden = true;
+    this.#best = this.#best.then(() => (query && query === this.#query ? this.#search(query) : []));
+    this.#handlers.onInput();
+  }
+
+  /** @param {string} query */
+  async #search(query) {
+    /** @type {string[]} */
+    let found = [];
+    let note;
+    try {
+      const parameters = new URLSearchParams({ find: query, limit: String(FETCHED) });
+      /** @type {{events: {key: string}[]}} */
+      const { events } = await request(`${topicPath(this.#topic)}?${parameters}`);
+      found = events.map(({ key }) => key);
+      found.sort((a, b) => +(b === query) - +(a === query) || a.length - b.length || byKey(a, b));
+      const rest = found.length < FETCHED ? found.length - LISTED : "many";
+      note = found.length === 0 ? "No key matches" : found.length > LISTED && `and ${rest} more`;
+    } catch (error) {
+      note = `Cannot search. ${explain(error)}`;
+    }
+    const best = found.slice(0, LISTED);
+    this.#list.hidden = !this.#query;
     setChildren(this.#list, [
-      ...this.#best.map((key) => button(keyLabel(key), "key", () => this.#pick(key))),
-      ...(note ? [el("p", { class: "muted" }, note)] : []),
+      ...best.map((key) => button(keyLabel(key), "link key", () => this.#pick(key))),
+      ...(note ? [el("p", { class: "muted", role: "status" }, note)] : []),
     ]);
+    return best;
+  }
+
+  /**
+   * Moves between the field and its matches with the arrow keys, and gives up on Escape.
+   *
+   * @param {KeyboardEvent} event
+   */
+  #steer(event) {
+    const stops = [this.#field, ...(this.#list.hidden ? [] : this.#list.querySelectorAll("button"))];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) stops.at((stops.findIndex((stop) => stop === event.target) + step) % stops.length)?.focus();
+    else if (event.key === "Escape" && this.#query) this.#clear();
+    else return;
+    event.preventDefault();
+  }
+
+  #clear() {
+    this.#field.value = "";
+    this.#field.focus();
+    this.#update();
   }
 
   /** @param {string} key */
   #pick(key) {
-    this.#field.value = "";
-    this.update();
-    this.#onPick(key);
+    this.#clear();
+    this.#handlers.onPick(key);
   }
 }

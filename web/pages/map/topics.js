@@ -1,8 +1,10 @@
 // Choosing the topic to show.
 
-import { isDenial, request, root } from "../api.js";
-import { el, find, setChildren } from "../dom.js";
+import { isDenial, pause, request } from "../api.js";
+import { credential, refusal } from "../credential.js";
+import { el, find } from "../dom.js";
 import { askToSignIn, button } from "../shell.js";
+import { showEmpty } from "./notes.js";
 
 const POLL_INTERVAL = 2000;
 const MOST_SUGGESTIONS = 200;
@@ -11,9 +13,10 @@ const MOST_SUGGESTIONS = 200;
  * Resolves to the topic that the address names, or else to the `latest` topic with the most keys,
  * once there is one. Choosing another topic loads the page again.
  *
+ * @param {string} named
  * @returns {Promise<string>}
  */
-export async function chooseTopic() {
+export async function chooseTopic(named) {
   const field = find("#topic", HTMLInputElement);
   const go = () =>
     field.value.trim() && location.assign(`?${new URLSearchParams({ topic: field.value.trim() })}`);
@@ -27,7 +30,6 @@ export async function chooseTopic() {
   field.onfocus = () => (field.value = "");
   field.onblur = () => (field.value = field.placeholder);
 
-  const named = new URLSearchParams(location.search).get("topic");
   if (named) suggestTopics().catch(() => {}); // only operators may list topics
   const topic = named || (await firstTopic());
   document.title = `${topic} · Spillway`;
@@ -61,7 +63,7 @@ async function firstTopic() {
       if (isDenial(error)) return waitForName();
       showEmpty("The gateway cannot be reached", "Trying again.");
     }
-    await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL));
+    await pause(POLL_INTERVAL);
   }
 }
 
@@ -69,27 +71,8 @@ async function firstTopic() {
 function waitForName() {
   const signIn = () =>
     askToSignIn("Token or API key", "A token opens its own topics; the API key opens all.");
-  showEmpty(
-    "Name a topic",
-    "Type its name above. Listing topics takes the API key.",
-    button("Sign in", "primary", signIn),
-  );
+  const who = credential ? "Your token cannot list topics." : "Listing topics takes the API key.";
+  showEmpty("Name a topic", `Type its name above. ${who}`, button("Sign in", "primary", signIn));
+  if (refusal) signIn();
   return new Promise(() => {});
-}
-
-/** @param {string} topic */
-export function showNoRecords(topic) {
-  const url = new URL(`v1/topics/${topic}`, root);
-  const command = `curl ${url} -d '{"key":"bus-1","data":{"lat":51.5,"lon":-0.12}}'`;
-  showEmpty("No records yet", "They appear here as they are published:", el("code", {}, command));
-}
-
-/**
- * @param {string} title
- * @param {string} text
- * @param {...Node} extras
- */
-function showEmpty(title, text, ...extras) {
-  setChildren(find("#empty"), [el("h2", {}, title), el("p", { class: "muted" }, text), ...extras]);
-  find("#empty").hidden = false;
 }

@@ -72,6 +72,7 @@ export async function startGateway(t, { config, args = ["serve"], env = {} }) {
         }
       });
     },
+    signal: (name) => child.kill(name),
     async kill() {
       if (child.kill("SIGKILL")) await once(child, "close");
     },

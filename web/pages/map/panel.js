@@ -1,0 +1,64 @@
+import { now } from "../api.js";
+import { find, setText } from "../dom.js";
+import { formatAge } from "../format.js";
+import { renderTable } from "../table.js";
+import { fields, keyLabel } from "./fields.js";
+
+/** @type {import("../table.js").Column<[number, [path: string, text: string]]>[]} */
+const COLUMNS = [
+  { title: "", class: "muted", cell: ([, [path]]) => path },
+  { title: "", cell: ([, [, text]]) => text },
+];
+
+/** The selected record, as text. */
+export class Panel {
+  /** @type {string | undefined} The key that was last rendered. */
+  key;
+
+  #element = find("#record");
+  /** @type {Element | null} Where the focus goes back to. */
+  #opener = null;
+
+  /** @param {{onFollow(): void, onClose(): void}} handlers */
+  constructor({ onFollow, onClose }) {
+    const close = () => {
+      const focused = this.#element.contains(document.activeElement);
+      onClose();
+      const back = this.#opener?.isConnected ? this.#opener : find("#markers");
+      if (focused && back instanceof HTMLElement) back.focus();
+      this.#opener = null;
+    };
+    find("#record-follow").onclick = onFollow;
+    find("#record-close").onclick = close;
+    addEventListener("keydown", (event) => event.key === "Escape" && !event.defaultPrevented && close());
+  }
+
+  /** Takes the keyboard's focus, until it is closed. */
+  focus() {
+    this.#opener = document.activeElement;
+    this.#element.focus();
+  }
+
+  /**
+   * @param {string | undefined} key
+   * @param {import("./reading.js").Reading} reading
+   * @param {boolean | undefined} following Undefined if the record has no marker.
+   */
+  render(key, { records, loaded }, following) {
+    const same = key === this.key;
+    this.key = key;
+    this.#element.hidden = key === undefined;
+    if (key === undefined) return;
+    setText(find("#record-key"), keyLabel(key));
+    find("#record-follow").hidden = following === undefined;
+    setText(find("#record-follow"), following ? "Following" : "Follow");
+
+    const updatedAt = records?.updatedAt(key);
+    // While the record passes from one subscription to another, its fields stay.
+    if (!updatedAt && !loaded && same) return;
+    const age = `${records?.isStale(key) ? "Last known, from" : "Updated"} ${formatAge(now() - (updatedAt ?? 0))} ago`;
+    setText(find("#record-age"), updatedAt ? age : loaded ? "No longer in the topic" : "Loading");
+    const rows = [...(updatedAt ? fields(records?.get(key)) : []).entries()];
+    renderTable(find("#record-fields", HTMLTableElement), COLUMNS, rows, ([index]) => String(index));
+  }
+}

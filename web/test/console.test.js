@@ -1,0 +1,181 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { test } from "node:test";
+import { WebSocket } from "ws";
+import { connect } from "../client.js";
+import { cells, inBrowser, openPage, shows } from "./support/browser.js";
+import { byName, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
+
+/** Returns the column of a table that has this title. */
+async function column(page, table, title) {
+  return page.locator(`${table} td[data-title="${title}"]`).allInnerTexts();
+}
+
+/** Waits until the console has been through two whole polls of a route. */
+async function polled(page, route) {
+  for (let i = 0; i < 3; i++) await page.waitForResponse((reply) => reply.url().includes(route));
+}
+
+test("the console takes the key, shows a stuck reader first, and disconnects it", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName({ window: 2 }), env: SECRETS });
+  const [, stuck] = await Promise.all(
+    ["latest", "disconnect"].map(async (topic) => {
+      const socket = new WebSocket(`${gateway.url}/v1/ws?topic=${topic}`);
+      t.after(() => socket.terminate());
+      await once(socket, "open");
+      socket.send(JSON.stringify({ op: "auth", token: gateway.token("--subscribe", "*") }));
+      await new Promise((resolve) => socket.on("message", (text) => text.includes('"synced"') && resolve()));
+      return socket;
+    }),
+  );
+  await gateway.publish(
+    "disconnect",
+    [1, 2, 3, 4, 5].map((data) => ({ data })),
+  );
+
+  const page = await openPage(t, `${gateway.url}/console`);
+  await page.fill("#credential", SECRETS.GATEWAY_API_KEY);
+  await page.press("#credential", "Enter");
+  await shows(page, "#connections tbody tr", /^ada · .*disconnect\s+2 \/ 2\s+3 · /s);
+  await shows(page, "#topics tbody tr", /^disconnect\s+disconnect.*\s1\s+0\s+5 events/s);
+  await shows(page, "#catch-up header p", /^2 subscriptions, mean/);
+
+  page.on("dialog", (dialog) => dialog.accept());
+  const closed = once(stuck, "close");
+  await page.getByRole("button", { name: "Disconnect" }).first().click();
+  assert.equal((await closed)[0], 4003);
+  await eventually(async () => assert.deepEqual(await cells(page, "#disconnects"), [["kicked", "", "1"]]));
+
+  await page.reload();
+  await shows(page, "#trend-cuts dd", "1");
+
+  await gateway.kill();
+  await shows(page, "#banner", /does not answer/);
+});
+
+test(
+  "the console lists named consumers, deletes one, and says when it cannot list them",
+  inBrowser,
+  async (t) => {
+    const gateway = await startGateway(t, {
+      config: { topics: [{ match: "pay:*", policy: "wait", durable: true }] },
+      env: SECRETS,
+    });
+    const client = connect(gateway.url, { WebSocket, token: gateway.token("--subscribe", "*") });
+    t.after(() => client.close());
+    await gateway.publish("pay:eu", { data: 1 });
+    const stream = client.stream("pay:eu", { consumer: "ledger", onEvent() {}, onGap: assert.fail });
+    await eventually(() => assert.equal(stream.position?.seq, 1));
+    client.close();
+    await gateway.publish("pay:eu", [{ data: 2 }, { data: 3 }]);
+
+    const page = await openPage(t, `${gateway.url}/console#token=${SECRETS.GATEWAY_API_KEY}`);
+    await eventually(async () =>
+      assert.deepEqual(
+        (await cells(page, "#consumers")).map((row) => row.toSpliced(5, 1)),
+        [["ledger", "ada", "pay:eu", "1", "2", "Delete"]],
+      ),
+    );
+    page.on("dialog", (dialog) => dialog.accept());
+    await page.getByRole("button", { name: "Delete" }).click();
+    await page.locator("#consumers").waitFor({ state: "hidden" });
+    assert.deepEqual((await gateway.request("/v1/consumers")).consumers, []);
+
+    const error = { code: "unavailable", message: "<b>no store</b>" };
+    await page.route("**/v1/consumers", (route) => route.fulfill({ status: 503, json: { error } }));
+    await shows(page, "#consumers header p", "Cannot be listed. <b>no store</b>.");
+    assert.ok(await page.locator("#banner").isHidden());
+  },
+);
+
+test(
+  "consumers hold still under the pointer, and any can be deleted by its full name",
+  inBrowser,
+  async (t) => {
+    const gateway = await startGateway(t, { config: byName({ durable: true }), env: SECRETS });
+    await gateway.publish("wait", { data: 1 });
+    const register = async (consumer) => {
+      const client = connect(gateway.url, { WebSocket, token: gateway.token("--subscribe", "*") });
+      const stream = client.stream("wait", { consumer, onEvent() {}, onGap: assert.fail });
+      await eventually(() => assert.equal(stream.position?.seq, 1));
+      client.close();
+    };
+    for (const name of ["m", "z"]) await register(name);
+    const page = await openPage(t, `${gateway.url}/console#token=${SECRETS.GATEWAY_API_KEY}`);
+    const names = (want) =>
+      eventually(async () => assert.deepEqual(await column(page, "#consumers", "Name"), want));
+    await names(["m", "z"]);
+
+    const first = page.getByRole("button", { name: "Delete" }).first();
+    await first.hover();
+    const aimedAt = await first.boundingBox();
+    await register("..");
+    await gateway.publish("latest", { data: "a new row in the table above" });
+    await polled(page, "v1/consumers");
+    await names(["m", "z"]);
+    assert.deepEqual(await first.boundingBox(), aimedAt);
+
+    await page.mouse.move(0, 0);
+    await names(["..", "m", "z"]);
+    let question;
+    page.on("dialog", (dialog) => (question = dialog.message()) && dialog.accept());
+    await first.click();
+    await names(["m", "z"]);
+    assert.match(question, /“\.\.”.*“wait”.*“ada”/);
+    assert.equal((await gateway.request("/v1/consumers")).consumers.length, 2);
+  },
+);
+
+test("a feed with failing keys is not green, and all of them can be seen", inBrowser, async (t) => {
+  const keys = Array.from({ length: 8 }, (_, i) => `${"a-long-name-".repeat(8)}${i}`);
+  const url = await serve(t, (request, reply) =>
+    reply.writeHead(/[01]$/.test(request.url) ? 200 : 500).end('{"n":1}'),
+  );
+  const feeds = [{ name: "f", topic: "t", url: `${url}/{key}`, keys, interval: "500ms" }];
+  const gateway = await startGateway(t, { config: { feeds } });
+  const page = await openPage(t, `${gateway.url}/console`);
+  await shows(page, "#feeds [data-title=Covered]", "2 / 8");
+  await shows(page, "#feeds .state:not([data-tone=good])", "live, in part");
+  await shows(page, "#feeds td.prose", /s ago: .*500/);
+  await page.getByText("Show all 6").click();
+  await eventually(async () => assert.equal(await page.inputValue("textarea"), keys.slice(2).join("\n")));
+  await page.getByText("Close").click();
+
+  // The lists are cut at a size, and the counts are not.
+  const reply = await gateway.request("/v1/feeds");
+  Object.assign(reply.feeds[0], {
+    covered: 0,
+    not_covered_count: 40_000,
+    warnings: [{ message: "keys change" }],
+  });
+  await page.route("**/v1/feeds", (route) => route.fulfill({ json: reply }));
+  await shows(page, "#feeds [data-title=Covered]", "0 / 40,000");
+  await shows(page, "#feeds .warning", "Keys change.");
+});
+
+test("lag that the gateway cannot know is not shown as none, and its trouble is", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
+  const page = await openPage(t, `${gateway.url}/console/`);
+  for (const [lag_ms, shown] of [
+    [0, "unknown"],
+    [6000, "≥ 6.0 s"],
+  ]) {
+    const subscription = {
+      topic: "t",
+      policy: "wait",
+      window: 1,
+      in_flight: 1,
+      queued: 0,
+      lag_ms,
+      lag_known: false,
+    };
+    const connections = [{ id: "1", remote: "here", queue_bytes: 0, lag_ms, subscriptions: [subscription] }];
+    await page.route("**/v1/connections?*", (route) => route.fulfill({ json: { total: 1, connections } }));
+    await shows(page, "#connections [data-title=Lag]", shown);
+    await shows(page, "#trend-lag dd", shown);
+  }
+
+  const stats = { ...(await gateway.request("/v1/stats")), trouble: "NATS cannot be reached" };
+  await page.route("**/v1/stats", (route) => route.fulfill({ json: stats }));
+  await shows(page, "#banner", /NATS cannot be reached\./);
+});

@@ -1,0 +1,183 @@
+// What the map asks the gateway for.
+
+import assert from "node:assert/strict";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { parseFilter } from "../pages/map/filter.js";
+import { cells, inBrowser, openPage, shows } from "./support/browser.js";
+import { byName, checkout, eventually, SECRETS, serve, startGateway } from "./support/gateway.js";
+import { keysReceived } from "./support/map.js";
+
+const shared = join(checkout, "../shared");
+const withShared = { skip: inBrowser.skip || !existsSync(shared) };
+
+/** Opens the map, and returns it with a function that waits until it holds just these keys. */
+async function watchMap(t, url) {
+  const page = await openPage(t, "about:blank");
+  const keys = keysReceived(page);
+  await page.goto(url);
+  return { page, keys, holds: (want) => eventually(() => assert.deepEqual(keys(), want.toSorted())) };
+}
+
+async function filter(page, text) {
+  await page.fill("#filter", text);
+  await page.press("#filter", "Enter");
+}
+
+test("a filter is read as a view's where", () => {
+  assert.equal(parseFilter(" "), undefined);
+  assert.deepEqual(parseFilter('a.b = x y|"p|&q" & n>0 & n<=9 & on=true & s!=x'), {
+    "a.b": ["x y", "p|&q"],
+    n: { gt: "0", lte: "9" },
+    on: ["true", true],
+    s: { not: "x" },
+  });
+  for (const text of ["M4", "a=", "=b", "a==b", "&", "a=1 & a=2", "a>1 & a>2"]) {
+    assert.throws(() => parseFilter(text), SyntaxError, text);
+  }
+});
+
+test("the map reads what is on screen, and still counts, finds and fits it all", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
+  await gateway.publish("latest", [
+    { key: "vienna", data: { lat: 48.2, lon: 16.37, route: "M4" } },
+    { key: "graz", data: { lat: 47.07, lon: 15.44, route: "M5" } },
+    { key: "oslo", data: { lat: 59.91, lon: 10.75, route: "M4" } },
+    { key: "garage", data: { route: "M5" } },
+  ]);
+  const { page, holds } = await watchMap(t, `${gateway.url}/?topic=latest&at=16,47.6,8`);
+  await holds(["vienna", "graz"]);
+  await shows(page, "#count", "4");
+  await page.click("#unplaced-title");
+  await shows(page, "#records td", "garage");
+  await page.click("#unplaced-title");
+
+  await filter(page, "route=M4");
+  await holds(["vienna"]);
+  await shows(page, "#count", "2 of 4");
+  await page.fill("#search", "OSL");
+  await page.press("#search", "Enter");
+  await holds(["oslo"]);
+  await page.waitForURL(/at=10.75,59.91,11&filter=route%3DM4&follow=oslo$/);
+
+  await page.reload();
+  await shows(page, "#record-fields", /59\.91/);
+  await shows(page, "#count", "2 of 4");
+  await page.click("#fit");
+  await holds(["vienna", "oslo"]);
+  await filter(page, "route=none");
+  await shows(page, "#empty h2", "No record passes the filter");
+  await filter(page, "");
+  await holds(["vienna", "graz", "oslo", "garage"]);
+});
+
+test("a topic too large to draw is shown as a sample, and whole from close by", inBrowser, async (t) => {
+  const gateway = await startGateway(t, { config: byName() });
+  const grid = Array.from({ length: 30_000 }, (_, i) => ({
+    key: `v${i}`,
+    data: { lat: 1 + (i % 200) / 4, lon: 1 + Math.floor(i / 200) / 4 },
+  }));
+  await gateway.publish("latest", grid);
+  const { page, keys, holds } = await watchMap(t, `${gateway.url}/?topic=latest`);
+  await shows(page, "#state", "Live");
+  await shows(page, "#note", /^Showing 1 record in 4\./);
+  await shows(page, "#count", "30,000");
+  await eventually(() => assert.ok(Math.abs(keys().length - 7500) < 500, `${keys().length} keys`));
+
+  const sample = new Set(keys());
+  const { key, data } = grid.find(({ key }, i) => i > 10_100 && !sample.has(key));
+  await page.fill("#search", key);
+  await page.press("#search", "Enter");
+  await shows(page, "#record-key", key);
+  await page.locator("#note").waitFor({ state: "hidden" });
+  const near = (reach) =>
+    grid.filter((v) => Math.hypot(v.data.lat - data.lat, v.data.lon - data.lon) < reach);
+  await eventually(() => assert.ok(keys().length < 100 && near(0.3).every((v) => keys().includes(v.key))));
+  await page.keyboard.press("Escape");
+  await page.click("#fit");
+  await eventually(() => assert.ok(keys().length > 7000));
+  await filter(page, "lat=1 & lon<1.3");
+  await holds(["v0", "v200"]);
+});
+
+test("real sources are placed, with nothing configured", withShared, async (t) => {
+  const placed = {
+    "inputs/map-attributes.json": 2,
+    "inputs/map-comma.csv": 2,
+    "inputs/map-coordinate.json": 2,
+    "inputs/map-heading.json": 2,
+    "inputs/map-one-cell.csv": 2,
+    "inputs/map-siri.json": 2,
+    "inputs/records-one-object.json": 1,
+    "feeds/ais-1.geojson": 112,
+    "feeds/dump1090-aircraft.json": 54,
+    "feeds/gbfs-tier-series/1.json": 844,
+    "feeds/gtfsrt-ct.json": 110,
+    "feeds/mbta-jsonapi.json": 7,
+    "feeds/ods-velib.csv": 1472,
+    "feeds/opensky-states.json": 5384,
+    "feeds/siri-vm.xml": 841,
+    "feeds/usgs-all-day.csv": 358,
+    "feeds/usgs-all-day.geojson": 151,
+  };
+  const url = await serve(t, (request, reply) => reply.end(readFileSync(join(shared, request.url))));
+  for (const [file, count] of Object.entries(placed)) {
+    await t.test(file, async (t) => {
+      const gateway = await startGateway(t, { args: ["serve", "--feed", `${url}/${file}`] });
+      const info = await eventually(async () => {
+        const [{ name, keys }] = (await gateway.request("/v1/topics")).topics;
+        assert.ok(keys > 0);
+        return gateway.request(`/v1/topics/${name}/info`);
+      });
+      assert.equal(info.placed, count);
+    });
+  }
+});
+
+test(
+  "a token bound to one country watches its aircraft fly, and learns of no others",
+  withShared,
+  async (t) => {
+    const [COUNTRY, LON, LAT, SPEED, TRACK] = [2, 5, 6, 9, 10];
+    const { states } = JSON.parse(readFileSync(join(shared, "feeds/opensky-states.json")));
+    const topics = [{ match: "aircraft", policy: "latest", position: { lat: "6", lon: "5", heading: "10" } }];
+    const gateway = await startGateway(t, { config: { topics }, env: SECRETS });
+    const fly = (seconds) => {
+      for (const row of states.filter((row) => row[LAT] !== null)) {
+        const [degrees, track] = [(row[SPEED] * seconds) / 111_195, (row[TRACK] * Math.PI) / 180];
+        row[LON] =
+          ((row[LON] + (degrees * Math.sin(track)) / Math.cos((row[LAT] * Math.PI) / 180) + 540) % 360) - 180;
+        row[LAT] += degrees * Math.cos(track);
+      }
+      return gateway.publish(
+        "aircraft",
+        states.map((data) => ({ key: data[0], data })),
+      );
+    };
+    const swiss = states.filter((row) => row[COUNTRY] === "Switzerland");
+    const view = { where: { [COUNTRY]: "Switzerland" } };
+    const token = gateway.token("--subscribe-view", `aircraft=${JSON.stringify(view)}`);
+    await fly(0);
+    const { page, keys, holds } = await watchMap(t, `${gateway.url}/?topic=aircraft#token=${token}`);
+    await holds(swiss.map(([key]) => key));
+    await shows(page, "#count", String(swiss.length));
+
+    const foreign = states.find((row) => row[COUNTRY] === "Germany");
+    await page.fill("#search", foreign[0]);
+    await shows(page, "#matches", "No key matches");
+    const watched = swiss.find((row) => row[SPEED] > 200);
+    await page.fill("#search", watched[0]);
+    await page.press("#search", "Enter");
+    for (let minute = 0; minute < 3; minute++) {
+      await fly(60);
+      await eventually(async () =>
+        assert.equal((await cells(page, "#record-fields"))[LAT]?.[1], String(watched[LAT])),
+      );
+      assert.ok(keys().every((key) => swiss.some((row) => row[0] === key)));
+    }
+    await shows(page, "#record-follow", "Following");
+    await filter(page, `${COUNTRY}=Germany`);
+    await shows(page, "#count", `0 of ${swiss.length}`);
+  },
+);
