@@ -42,6 +42,9 @@ func (disconnect) graceEnds(s *subscription, adding load, arrived time.Duration)
 	if t.gate.suspects(s.startedAt) {
 		return acksRead
 	}
+	if s.window.Room() > 0 {
+		acksRead += briefBlock // only its socket is full
+	}
 	// Time that the request spent behind other readers does not count against this one.
 	filledFrom := max(arrived, stalledAt)
 	if s.position < t.head() {

@@ -24,6 +24,7 @@ type fakeStore struct {
 	delay   time.Duration
 	fault   error
 	refuse  string // the data of an event that Append refuses
+	appends int
 	reads   int
 	reading int
 	busiest int // the most reads at once
@@ -109,6 +110,7 @@ func (s *fakeStore) Delete(context.Context, string) error {
 func (s *fakeStore) Append(_ context.Context, entries []hub.Entry) (outcomes []hub.Outcome) {
 	unlock, fault := s.call()
 	defer unlock()
+	s.appends++
 	for _, entry := range entries {
 		if receipt, known := s.given[entry.Idempotency]; known {
 			receipt.Duplicate = true

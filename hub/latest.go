@@ -36,8 +36,6 @@ const (
 	windowTime   = 250 * time.Millisecond
 	windowGrowth = 4
 	maxRoundTrip = time.Second
-	// A write that takes no longer than this says nothing about the reader.
-	briefBlock = 50 * time.Millisecond
 )
 
 // onAck sizes the window by how the reader has done since it was asked. Time in

@@ -41,25 +41,30 @@ func (m *inMemory) commit(events []ackproto.Event, source string, id Idempotency
 	return receipt
 }
 
-func (m *inMemory) append(entries []Entry) []Outcome {
-	t, entry := m.topic, entries[0]
-	var outcome Outcome
-	if entry.Revise != nil {
-		entry.Events, outcome.Err = entry.Revise()
+func (m *inMemory) append(entries []Entry) (outcomes []Outcome) {
+	for _, entry := range entries {
+		if entry.Revise != nil {
+			var err error
+			if entry.Events, err = entry.Revise(); err != nil {
+				return append(outcomes, Outcome{Err: err})
+			}
+		}
+		outcomes = append(outcomes, Outcome{Receipt: m.commitInSlices(entry)})
 	}
-	if outcome.Err != nil {
-		return []Outcome{outcome}
-	}
-	receipt, left := &outcome.Receipt, len(entry.Events)
-	t.inSlices(entry.Events, func(slice []ackproto.Event) {
-		at := t.hub.moment()
+	return outcomes
+}
+
+func (m *inMemory) commitInSlices(entry Entry) (receipt ackproto.Receipt) {
+	left := len(entry.Events)
+	m.topic.inSlices(entry.Events, func(slice []ackproto.Event) {
+		at := m.topic.hub.moment()
 		part := m.commit(slice, entry.Source, Idempotency{}, at)
-		receipt.Epoch, receipt.First, receipt.Last = part.Epoch, cmp.Or(receipt.First, part.First), part.Last
+		receipt = ackproto.Receipt{Epoch: part.Epoch, First: cmp.Or(receipt.First, part.First), Last: part.Last}
 		if left -= len(slice); left == 0 {
-			m.remember(entry.Idempotency, *receipt, at.now)
+			m.remember(entry.Idempotency, receipt, at.now)
 		}
 	})
-	return []Outcome{outcome}
+	return receipt
 }
 
 func (m *inMemory) delete(context.Context) error {

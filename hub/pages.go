@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type page struct {
 	size    int64
 	holders int
 	waiting []*subscription
+	cancel  context.CancelFunc // ends the fetch
 }
 
 // serve is sequencer.pageFor. It fetches the following page meanwhile, where memory allows.
@@ -62,12 +64,14 @@ func (ps *pages) hold(t *topic, from uint64) *page {
 	p, through := &page{topic: t, epoch: t.epoch, from: from, holders: 1}, t.head()
 	p.resize(t.hub.budget.pageSize())
 	ps.recent = append(ps.recent[max(0, len(ps.recent)+1-maxSharedPages):], p)
+	ctx, cancel := context.WithCancel(t.hub.ctx)
 	size := int(p.size)
+	p.cancel = cancel
 	t.hub.background.Go(func() {
-		for !p.fetch(through, size) {
+		for !p.fetch(ctx, through, size) {
 			select {
 			case <-time.After(fetchRetry):
-			case <-t.hub.ctx.Done():
+			case <-ctx.Done():
 				return
 			}
 		}
@@ -76,9 +80,9 @@ func (ps *pages) hold(t *topic, from uint64) *page {
 }
 
 // fetch reports whether it has read the page, or nobody wants that any more. It blocks.
-func (p *page) fetch(through uint64, size int) (finished bool) {
+func (p *page) fetch(ctx context.Context, through uint64, size int) (finished bool) {
 	t := p.topic
-	log, err := t.sequencer.read(t.hub.ctx, p.from, through, size)
+	log, err := t.sequencer.read(ctx, p.from, through, size)
 	t.lock()
 	defer t.unlock()
 	if p.holders == 0 || err != nil {
@@ -99,6 +103,7 @@ func (p *page) release() {
 	}
 	if p.holders--; p.holders == 0 {
 		p.log, p.waiting = nil, nil
+		p.cancel()
 		p.resize(0)
 	}
 }

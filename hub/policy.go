@@ -66,6 +66,9 @@ type contents interface {
 
 var policies = map[ackproto.Policy]policy{ackproto.Wait: wait{}, ackproto.Latest: latest{}, ackproto.Disconnect: disconnect{}}
 
+// briefBlock is how long a write may take without saying anything about the reader.
+const briefBlock = 50 * time.Millisecond
+
 // A load is an amount of events.
 type load struct {
 	events int

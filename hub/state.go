@@ -125,15 +125,31 @@ func (st *state) scan(ctx context.Context, f view.Filter, visit func(*view.Index
 	return head, nil
 }
 
-// mayRevise reports whether what becomes of a request depends on the state.
-// ahead is how many events will be added before it.
-func (st *state) mayRevise(r *request, ahead int) bool {
-	return r.source != "" || r.revise != nil || r.scope != nil || st.topic.rule.version != nil ||
-		st.keys.Keys()+ahead+len(r.events) > st.topic.hub.limits.Keys
+// A need is how much of the state decides what becomes of a request.
+type need int
+
+const (
+	noState need = iota
+	ownKeys
+	wholeState
+)
+
+// neededBy returns the need of a request that follows so many events. st may be nil.
+func (st *state) neededBy(r *request, ahead int) need {
+	switch {
+	case st == nil:
+		return noState
+	case r.revise != nil || st.keys.Keys()+ahead+len(r.events) > st.topic.hub.limits.Keys:
+		return wholeState
+	case r.scope != nil || st.topic.rule.version != nil:
+		return ownKeys
+	default:
+		return noState
+	}
 }
 
 // revise returns the events of a request that are to be written, or refuses it.
-// All earlier requests must have been applied.
+// The earlier requests that it needs must have been applied.
 func (st *state) revise(r *request) (events []ackproto.Event, err error) {
 	if events = r.events; r.revise != nil {
 		events = r.revise(events)

@@ -78,8 +78,8 @@ type Entry struct {
 	Idempotency Idempotency
 	// Revise, where set, gives the events in place of Events, or refuses the
 	// request. Its answer holds only for the Follower's present head, so a Store
-	// asks again if another node's events come first. Such an entry is the first
-	// of its Append.
+	// asks again if another node's events come first. It does not depend on the
+	// entries before it.
 	Revise func() ([]ackproto.Event, error)
 }
 

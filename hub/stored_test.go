@@ -139,3 +139,14 @@ func TestVersionsAndScopesHoldOnAStoredTopic(t *testing.T) {
 		f.wantEqual(store.follower.State()[0].From, "ada")
 	})
 }
+
+func TestVersionedReportsOfDifferentKeysShareAnAppend(t *testing.T) {
+	withStore(t, hub.Rule{Policy: ackproto.Latest, Version: "v"}, hub.Limits{}, func(f *fixture, store *fakeStore) {
+		store.delay = time.Second
+		for _, spec := range numbered(`k%d={"v":2}`, 50) {
+			f.start(request(spec))
+		}
+		f.wantEqual(f.publish(`k7={"v":1}`).Stale, 1)
+		f.wantEqual(store.appends, 2)
+	})
+}

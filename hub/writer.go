@@ -1,6 +1,10 @@
 package hub
 
-import "github.com/spillway-gateway/spillway/ackproto"
+import (
+	"slices"
+
+	"github.com/spillway-gateway/spillway/ackproto"
+)
 
 // maxWritingBytes is how much of a topic may be on its way to the sequencer
 // before publishers are held.
@@ -93,14 +97,15 @@ func (w *writer) finishFirst(outcome Outcome) {
 	w.topic.gate.finish(r, outcome)
 }
 
-// next returns the entries of the next append. A request that depends on the
-// topic's state waits until those before it have been applied.
+// next returns the entries of the next append. A request whose fate depends on
+// one before it waits until that has been applied.
 func (w *writer) next() (entries []Entry) {
 	t := w.topic
+	var written keySet
 	for ahead := 0; len(entries) < len(w.queue); {
 		r := w.queue[len(entries)]
-		err, revised := r.pipeline.check(r.ticket), t.state != nil && t.state.mayRevise(r, ahead)
-		if (err != nil || revised) && len(entries) > 0 {
+		err, needs := r.pipeline.check(r.ticket), t.state.neededBy(r, ahead)
+		if len(entries) > 0 && (err != nil || needs == wholeState || needs == ownKeys && written.overlaps(entries, r.events)) {
 			break
 		}
 		if err != nil {
@@ -108,15 +113,37 @@ func (w *writer) next() (entries []Entry) {
 			continue
 		}
 		entry := Entry{Events: r.events, Source: r.source, Idempotency: r.idempotency}
-		if revised {
+		if needs != noState {
 			entry.Revise = func() ([]ackproto.Event, error) {
 				t.lock()
 				defer t.unlock()
 				return w.revise(r)
 			}
-			return append(entries, entry)
 		}
 		entries, ahead = append(entries, entry), ahead+len(r.events)
 	}
 	return entries
+}
+
+// A keySet holds the keys of a growing list of entries.
+type keySet struct {
+	keys    map[string]bool
+	entries int
+}
+
+// overlaps reports whether events share a key with the entries, or there are too many to tell quickly.
+func (s *keySet) overlaps(entries []Entry, events []ackproto.Event) bool {
+	if s.keys == nil {
+		s.keys = make(map[string]bool)
+	}
+	for _, entry := range entries[s.entries:] {
+		if len(s.keys)+len(entry.Events)+len(events) > sliceEvents {
+			return true
+		}
+		for i := range entry.Events {
+			s.keys[entry.Events[i].Key] = true
+		}
+	}
+	s.entries = len(entries)
+	return slices.ContainsFunc(events, func(event ackproto.Event) bool { return s.keys[event.Key] })
 }
