@@ -80,6 +80,9 @@ func (c chain) ends(ctx context.Context) (oldest, last codec.Part, err error) {
 // checkLast makes sure that no unreadable message lies after last. The numbers of
 // its events would be given out again.
 func (c chain) checkLast(ctx context.Context, last codec.Link) error {
+	if last.Seq == 0 {
+		return nil
+	}
 	count, err := c.stream.count(ctx, c.filter())
 	if err == nil && count != last.Index { // as it is until the first trim
 		if _, _, err = c.ends(ctx); errors.Is(err, errHole) {

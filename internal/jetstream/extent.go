@@ -70,18 +70,31 @@ func (e *extent) countsLog() bool { return e.found && e.known.Removed != math.Ma
 
 // check compares the i-th stream with what the last gateway left.
 func (e *extent) check(ctx context.Context, i int, s stream) error {
+	e.mu.Lock()
+	known := e.known // first, since the stream may grow
+	e.mu.Unlock()
 	info, err := s.info(ctx)
 	switch state := info.State; {
-	case isMissing(err) && e.known.Last[i] > 0:
+	case isMissing(err) && known.Last[i] > 0:
 		return damagef("the stream %s is missing", s.name)
 	case err != nil && !isMissing(err):
 		return err
-	case state.LastSeq < e.known.Last[i]:
-		return damagef("the stream %s has lost its newest %d messages", s.name, e.known.Last[i]-state.LastSeq)
-	case i == 0 && state.LastSeq-state.Msgs > e.known.Removed:
-		return damagef("the stream %s has lost %d messages", s.name, state.LastSeq-state.Msgs-e.known.Removed)
+	case state.LastSeq < known.Last[i]:
+		return damagef("the stream %s has lost its newest %d messages", s.name, known.Last[i]-state.LastSeq)
+	case i == 0 && state.LastSeq-state.Msgs > known.Removed:
+		return damagef("the stream %s has lost %d messages", s.name, state.LastSeq-state.Msgs-known.Removed)
 	}
 	return nil
+}
+
+// checkLog is check while the gateway runs. When NATS meets a garbled message, it
+// may drop the rest of that file.
+func (e *extent) checkLog(ctx context.Context, log stream) error {
+	if !e.begun() || !e.removing.TryLock() {
+		return nil
+	}
+	defer e.removing.Unlock()
+	return e.check(ctx, 0, log)
 }
 
 // begin starts the file anew, from streams that are known to be whole.
@@ -129,6 +142,9 @@ func (e *extent) allowRemoval(ctx context.Context, from stream, remove func() er
 	}
 	e.removing.Lock()
 	defer e.removing.Unlock()
+	if err := e.check(ctx, 0, from); err != nil {
+		return err
+	}
 	if err := e.changeAndSync(func(b *bounds) { b.Removed = math.MaxUint64 }); err != nil {
 		return err
 	}

@@ -108,6 +108,9 @@ func (s *Store) probe(ctx context.Context) (lastSeq uint64, err error) {
 			return 0, err
 		}
 	}
+	if err := s.extent.checkLog(ctx, s.log); isDamage(err) { // which topics it has cut short is not known
+		return 0, unfitf("%s", ackproto.AsError(s.explainIn("", err)).Message)
+	}
 	log, state := infos[0].State, infos[1].State
 	if s.shared {
 		if log.LastSeq < seen {

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -86,17 +87,16 @@ func (l *topicLog) syncOnce(ctx context.Context) error {
 // will have. The chain is known to have reached tip.
 func (l *topicLog) end(ctx context.Context, tip codec.Link) (codec.Part, error) {
 	last, _, err := l.chain.last(ctx)
+	if err == nil && tip.Epoch == 0 { // the topic is being opened
+		err = cmp.Or(l.chain.checkLast(ctx, last.Link), l.store.extent.checkLog(ctx, l.store.log))
+	}
 	if err == nil && last.Seq == 0 {
 		if last.Epoch, err = l.store.firstEpoch(ctx, l.topic); last.Epoch != tip.Epoch && !tip.Has(codec.FlagDurable) {
 			return last, err // it may have been forgotten
 		}
 	}
-	switch {
-	case err != nil:
-	case last.Seq < tip.Seq:
+	if err == nil && last.Seq < tip.Seq {
 		err = damagef("its newest messages are gone from the stream %s", l.store.log.name)
-	case tip.Epoch == 0: // the topic is being opened
-		err = l.chain.checkLast(ctx, last.Link)
 	}
 	return last, err
 }
