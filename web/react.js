@@ -21,6 +21,7 @@ const CONNECTING = { state: "connecting", stale: false, notices: [] };
 export function useLatest(gateway, topic, { view, every, locate } = {}) {
   const [version, changed] = useReducer((count) => count + 1, 0);
   const [refusal, setRefusal] = useState(/** @type {{viewText?: string, error?: Error}} */ ({}));
+  const [attempt, startAgain] = useReducer((count) => count + 1, 0);
   const viewText = JSON.stringify(view ?? {});
   const newestView = useRef(viewText);
   useEffect(() => void (newestView.current = viewText));
@@ -37,13 +38,14 @@ export function useLatest(gateway, topic, { view, every, locate } = {}) {
       onStatus: () => changed(),
     });
     return Object.assign(map, { viewText: newestView.current });
-  }, [gateway, topic, every, locate]);
+  }, [gateway, topic, every, locate, attempt]);
   const { handle: live, status } = useSubscription(open);
 
   useEffect(() => {
     if (!live || live.viewText === viewText) return;
     live.viewText = viewText;
     setRefusal({});
+    if (live.status.state === "closed") return startAgain(); // its first view may have been refused
     live.setView(JSON.parse(viewText)).catch((error) => setRefusal({ viewText, error }));
   }, [live, viewText]);
 
@@ -67,13 +69,13 @@ export function useStream(gateway, topic, { last, keep = 1000 } = {}) {
   const [version, changed] = useReducer((count) => count + 1, 0);
   const open = useCallback(() => {
     if (!topic) return;
-    /** @type {{events: TopicEvent<T>[], gap?: Gap, exhausted: boolean}} */
-    const list = { events: [], exhausted: false };
+    /** @type {{events: TopicEvent<T>[], gap?: Gap, exhausted: boolean, room: number}} */
+    const list = { events: [], exhausted: false, room: Math.max(keep, last ?? 0) };
     const stream = gateway.stream(topic, {
       last,
       onStatus: () => changed(),
       onEvent(event) {
-        if (list.events.push(event) > Math.max(keep, last ?? 0)) {
+        if (list.events.push(event) > list.room) {
           list.events.shift();
           list.exhausted = false;
         }
@@ -95,14 +97,11 @@ export function useStream(gateway, topic, { last, keep = 1000 } = {}) {
   }, [stream]);
 
   const loadMore = useCallback(
-    /** @param {number} [limit] An event handler's argument is ignored. */
-    async (limit) => {
+    async (limit = 50) => {
       const before = oldest();
       if (!stream || !topic || !before) return;
-      const page = await gateway.history(topic, {
-        before,
-        limit: typeof limit === "number" ? limit : undefined,
-      });
+      stream.list.room += limit;
+      const page = await gateway.history(topic, { before, limit });
       // Another page, a gap or a new event may have moved the list's start meanwhile.
       if (JSON.stringify(oldest()) !== JSON.stringify(before)) return;
       Object.assign(stream.list, { events: page.events.concat(stream.list.events), exhausted: !page.more });

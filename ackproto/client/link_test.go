@@ -88,8 +88,8 @@ func TestAMessageCutShortIsALostLink(t *testing.T) {
 
 func auth(token string) string { return fmt.Sprintf(`{"op":"auth","token":%q}`, token) }
 
-func validFor(d time.Duration) string {
-	return string(wirefmt.AppendAuthenticated(nil, time.Now().Add(d)))
+func validForAnHour() string {
+	return string(wirefmt.AppendAuthenticated(nil, time.Now().Add(time.Hour)))
 }
 
 // authenticated connects with tokens from a list, in which "" is a failure and the last one repeats.
@@ -106,7 +106,7 @@ func (s *script) authenticated(tokens ...string) (*client.Client, *peer) {
 	})
 	p := <-s.peers
 	p.hears(auth(first))
-	p.say(validFor(time.Hour))
+	p.say(validForAnHour())
 	return must(pending())(s.t), p
 }
 
@@ -121,7 +121,7 @@ func TestATokenIsRefreshedOnTheOpenSocket(t *testing.T) {
 			if p.hears(auth(step.token)); time.Since(issuedAt) != step.after {
 				t.Errorf("%s came after %v, want %v", step.token, time.Since(issuedAt), step.after)
 			}
-			p.say(validFor(time.Hour))
+			p.say(validForAnHour())
 		}
 	})
 }
@@ -153,7 +153,7 @@ func TestWaitForGatewayOutlastsARefusal(t *testing.T) {
 			return s.dial(client.Options{Token: client.StaticToken("one"), WaitForGateway: true})
 		})
 		(<-s.peers).closeWith(1001, "shutdown")
-		(<-s.peers).say(validFor(time.Hour))
+		(<-s.peers).say(validForAnHour())
 		must(pending())(t)
 	})
 }

@@ -18,7 +18,7 @@ func TestWhatIsForbiddenGetsOneMoreTryWithANewToken(t *testing.T) {
 		p.hears(subscribe)
 		p.say(refused(ackproto.Forbidden))
 		p.hears(auth("two"))
-		p.say(validFor(time.Hour))
+		p.say(validForAnHour())
 		p.hears(subscribe)
 		p.say(subscribed(ackproto.Disconnect, "e", 0))
 		must(subscription())(t)
@@ -27,7 +27,7 @@ func TestWhatIsForbiddenGetsOneMoreTryWithANewToken(t *testing.T) {
 		p.hears(publish(1, 1))
 		p.say(failed(1, ackproto.Forbidden))
 		p.hears(auth("three"))
-		p.say(validFor(time.Hour))
+		p.say(validForAnHour())
 		p.hears(publish(2, 2))
 		p.say(failed(2, ackproto.Forbidden))
 		if _, err := receipt(); code(err) != ackproto.Forbidden {
@@ -65,7 +65,7 @@ func TestATokenCallThatHangsIsGivenUp(t *testing.T) {
 			}})
 		})
 		p := <-s.peers
-		p.say(validFor(time.Hour))
+		p.say(validForAnHour())
 		must(dialed())(t)
 		p.hears(auth("1"), auth("3"))
 	})

@@ -190,7 +190,7 @@ export class Client {
   #openExtra() {
     const extra = this.#open({
       status: ({ state }) => state === "closed" && this.#connections.delete(extra),
-      idle: () => extra.close(),
+      extra: true,
     });
     return extra;
   }

@@ -10,7 +10,8 @@ import { Subscription } from "./subscription.js";
 /**
  * @typedef {object} Listener
  * @property {(status: ConnectionStatus) => void} status
- * @property {() => void} [idle] The last subscription has ended.
+ * @property {boolean} [extra] Nobody sees its status, so its subscriptions report why it is down.
+ *   It closes with the last of them.
  */
 
 /** Carries publishes, and one subscription to each topic, over a link. */
@@ -58,7 +59,7 @@ export class Connection {
       claim: () => this.#claim(topic),
       forget: () => {
         this.#wanted.delete(topic);
-        queueMicrotask(() => this.#wanted.size === 0 && this.#listener.idle?.());
+        queueMicrotask(() => this.#listener.extra && this.#wanted.size === 0 && this.close());
       },
     });
     this.#wanted.set(topic, subscription);
@@ -93,7 +94,7 @@ export class Connection {
       this.#holders.clear();
       for (const subscription of this.#wanted.values()) {
         if (status.state === "closed") subscription.end(status.error);
-        else subscription.detach();
+        else subscription.detach(this.#listener.extra ? status.error : undefined);
       }
     }
     this.#listener.status(status);

@@ -1,4 +1,5 @@
-import { EVERYTHING, Reader } from "./reader.js";
+import { Reader } from "./reader.js";
+import { EVERYTHING } from "./views.js";
 
 /** @import { LatestOptions, TopicEvent, View } from "./types.js" */
 

@@ -27,9 +27,6 @@
  * @property {(status: TopicStatus) => void} [status]
  */
 
-/** The view that leaves nothing out. Views are compared, and kept, as JSON. */
-export const EVERYTHING = "{}";
-
 /**
  * One caller's share of a subscription. A reader that fails or closes takes no other with it, and
  * one that changes its view may move to another subscription.

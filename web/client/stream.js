@@ -46,7 +46,10 @@ export class Stream {
       isPromise(result) ? result.then(() => this.#moveTo(position)) : this.#moveTo(position);
     /** @type {import("./reader.js").Handlers} */
     const handlers = {
-      status: onStatus,
+      status: (status) => {
+        if (status.state === "closed") this.#markStarted();
+        onStatus?.(status);
+      },
       start: (position) => {
         if (!this.#oldest) this.#startAfter(position);
         return this.#moveTo(position);
@@ -81,9 +84,12 @@ export class Stream {
    * @returns {Promise<Page<T>>}
    */
   history({ limit } = {}) {
-    const page = Promise.race([this.#turn, this.closed]).then(async () => {
+    const page = this.#turn.then(async () => {
       const before = this.#oldest;
-      if (!before) throw new SpillwayError("client_closed", "the stream was closed before it started");
+      if (!before)
+        throw (
+          this.status.error ?? new SpillwayError("client_closed", "the stream was closed before it started")
+        );
       const page = await this.#history({ before, limit });
       if (this.#oldest !== before) throw new SpillwayError("reset", "the stream has had a gap meanwhile");
       this.#oldest = { ...before, seq: page.events[0]?.seq ?? before.seq };

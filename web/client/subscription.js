@@ -1,7 +1,7 @@
 import { Audience } from "./audience.js";
 import { SpillwayError } from "./errors.js";
 import { Notices } from "./notices.js";
-import { EVERYTHING } from "./reader.js";
+import { EVERYTHING, SentViews } from "./views.js";
 
 /** @import { Backoff } from "./backoff.js" */
 /** @import { Link } from "./link.js" */
@@ -61,10 +61,7 @@ export class Subscription {
 
   /** The view that the readers want. */
   #view;
-  /** The view last sent to the gateway. */
-  #sentView = EVERYTHING;
-  /** @type {Map<number, string>} The views that the gateway has yet to answer, by id. */
-  #askedViews = new Map();
+  #sentViews = new SentViews(EVERYTHING);
 
   /**
    * @param {Reader} reader
@@ -138,7 +135,7 @@ export class Subscription {
     const { consumer, last, every, locate } = this.#terms;
     const start = consumer ? { consumer } : this.#position ? { since: this.#position } : { last };
     this.#unacked = 0;
-    this.#sentView = this.#view;
+    this.#sentViews = new SentViews(this.#view);
     this.#renew = this.#renewed ? undefined : this.#host.link.tokens.renewal();
     const view = this.#view === EVERYTHING ? undefined : JSON.parse(this.#view);
     this.#send("subscribe", { ...start, view, every, locate });
@@ -147,7 +144,6 @@ export class Subscription {
   /** @param {Error} [error] Why the gateway has put the subscription off. */
   detach(error) {
     this.#confirmed = false;
-    this.#askedViews.clear();
     // What a consumer cannot ack will be sent again, perhaps to its successor.
     if (this.#terms.consumer) this.#inbox = [];
     if (error || this.#state !== "connecting") this.#report("connecting", error);
@@ -169,7 +165,7 @@ export class Subscription {
       if (!(await this.#renew())) this.end(error);
     } else {
       // Readers that have another view to try stay.
-      this.#refuseView(this.#sentView, error);
+      this.#refuseView(this.#sentViews.last, error);
     }
     this.#putOff = false;
     this.#work();
@@ -180,8 +176,7 @@ export class Subscription {
    * @param {SpillwayError} error
    */
   viewRefused(id, error) {
-    const view = this.#askedViews.get(id);
-    this.#askedViews.delete(id);
+    const view = this.#sentViews.refused(id);
     if (view) this.#refuseView(view, error);
   }
 
@@ -302,10 +297,8 @@ export class Subscription {
 
   /** @param {number} id */
   #viewed(id) {
-    const view = this.#askedViews.get(id);
-    if (!view) return;
-    for (const asked of this.#askedViews.keys()) if (asked <= id) this.#askedViews.delete(asked);
-    for (const reader of this.#audience.readers) reader.viewApplied(view);
+    const view = this.#sentViews.applied(id);
+    if (view) for (const reader of this.#audience.readers) reader.viewApplied(view);
   }
 
   /**
@@ -345,10 +338,9 @@ export class Subscription {
   #askForView() {
     const view = this.#view;
     const awaited = [...this.#audience.readers].some((reader) => reader.awaitsView);
-    const underWay = [...this.#askedViews.values()].at(-1) === view;
-    if (!this.#confirmed || underWay || (view === this.#sentView && !awaited)) return;
+    if (!this.#confirmed || !this.#sentViews.lack(view, awaited)) return;
     const id = this.#host.link.nextId();
-    this.#askedViews.set(id, (this.#sentView = view));
+    this.#sentViews.add(id, view);
     this.#send("view", { id, view: JSON.parse(view) });
   }
 

@@ -307,3 +307,17 @@ test("a map keeps a feed's records through a restart with the source down", asyn
     assert.deepEqual([map.status.stale, [...map.keys()], removals], [false, ["a"], ["b"]]),
   );
 });
+
+test("setView resolves with the map equal to its view, even right after a reconnect", async (t) => {
+  const gateway = await startGateway(t, { config: byName({ window: 8 }) });
+  const records = numbers(200).map((key) => ({ key, data: { odd: key % 2 } }));
+  await gateway.publish("latest", records);
+  const map = open(t, gateway).latest("latest");
+  await map.setView({ where: { odd: 0 } });
+  assert.deepEqual([map.size, map.has("2")], [100, true]);
+  await gateway.kill();
+  const set = map.setView({ where: { odd: 1 } });
+  await gateway.start();
+  await set;
+  assert.equal(map.size, 0);
+});

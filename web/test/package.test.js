@@ -77,7 +77,7 @@ const bundlers = {
   async webpack(context) {
     const output = { path: join(context, "dist") };
     const stats = await promisify(webpack)({ context, mode: "development", entry: "./app.js", output });
-    assert.equal(stats.toString("errors-warnings"), "");
+    assert.deepEqual([...stats.compilation.errors, ...stats.compilation.warnings], []);
   },
 };
 
@@ -192,6 +192,7 @@ test("the package, from an archive", async (t) => {
         await shows(page, "ul", `Older\n${lines(51)}`);
 
         for (const [topic, view, want] of [
+          ["fleet.other", { box: [] }, "closed bad_request"],
           ["fleet.other", { keys: ["a"] }, "live a"],
           ["fleet.other", { keys: ["b"] }, "live b"],
           ["fleet.other", { box: [] }, "live b bad_request"],

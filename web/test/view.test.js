@@ -195,3 +195,11 @@ test("a second stream of a latest topic gets a snapshot of its own", async (t) =
     [[1], [1]],
   );
 });
+
+test("a reader on a socket of its own reports why that socket is down", async (t) => {
+  const { rig } = await openMaps(t, {});
+  const other = rig.client.latest("t");
+  await rig.tick(1);
+  await rig.drop(4429, "over_limit");
+  assert.deepEqual([other.status.error.code, rig.client.status.state], ["over_limit", "open"]);
+});
