@@ -46,9 +46,8 @@ type Session struct {
 	mu            sync.Mutex
 	subscriptions []*subscription // sorted by topic
 	ready         []*subscription // with something to send, in turn
-	replies       []byte          // messages, each ending in a newline
+	replies       *[]byte         // messages, each ending in a newline; borrowed while there are any
 	repliesTaken  chan struct{}   // non-nil while AwaitReplies waits
-	lastReplies   int32           // the size of the last sweep's, which the next tends to repeat
 	scheduled     bool            // it is in the sweeper's list
 	closed        bool
 	whenFlushed   func()
@@ -59,6 +58,8 @@ const flushBytes = 8 * batchBytes
 
 // maxReplyBytes is how many replies may wait before AwaitReplies blocks.
 const maxReplyBytes = 1 << 20
+
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // NewSession starts a session. The caller must Close it.
 func (h *Hub) NewSession(conn Conn) *Session {
@@ -73,9 +74,9 @@ func (s *Session) Reply(message []byte) {
 		return
 	}
 	if s.replies == nil {
-		s.replies = make([]byte, 0, s.lastReplies)
+		s.replies = replyBuffers.Get().(*[]byte)
 	}
-	s.replies = append(append(s.replies, message...), '\n')
+	*s.replies = append(append(*s.replies, message...), '\n')
 	s.scheduleLocked()
 }
 
@@ -83,7 +84,7 @@ func (s *Session) Reply(message []byte) {
 // asks without reading is slowed down and not buffered for.
 func (s *Session) AwaitReplies() {
 	s.mu.Lock()
-	if len(s.replies) > maxReplyBytes && s.repliesTaken == nil {
+	if s.replies != nil && len(*s.replies) > maxReplyBytes && s.repliesTaken == nil {
 		s.repliesTaken = make(chan struct{})
 	}
 	taken := s.repliesTaken
@@ -165,15 +166,15 @@ func (s *Session) Close() {
 	defer s.sending.Unlock()
 	s.mu.Lock()
 	s.closed, s.ready = true, nil
-	replies := s.takeRepliesLocked()
+	var last batch
+	s.takeRepliesLocked(&last)
 	s.mu.Unlock()
 	for _, sub := range slices.Backward(s.all()) {
 		sub.topic.lock()
 		sub.end("")
 		sub.topic.unlock()
 	}
-	var last batch
-	if last.addLines(replies); len(last.messages) > 0 {
+	if len(last.messages) > 0 {
 		s.conn.Send(last.messages)
 	}
 }
@@ -200,14 +201,18 @@ func (s *Session) scheduleSubscription(sub *subscription) {
 	s.scheduleLocked()
 }
 
-func (s *Session) takeRepliesLocked() []byte {
-	replies := s.replies
-	s.replies, s.lastReplies = nil, int32(len(replies))
+func (s *Session) takeRepliesLocked(b *batch) {
+	if s.replies == nil {
+		return
+	}
+	b.addLines(*s.replies)
+	*s.replies = (*s.replies)[:0]
+	replyBuffers.Put(s.replies)
+	s.replies = nil
 	if s.repliesTaken != nil {
 		close(s.repliesTaken)
 		s.repliesTaken = nil
 	}
-	return replies
 }
 
 // flush gives the session its turn in a sweep.
@@ -228,7 +233,7 @@ func (s *Session) flush() {
 	}
 	s.mu.Lock()
 	s.scheduled = false
-	pending := len(s.ready) > 0 || len(s.replies) > 0
+	pending := len(s.ready) > 0 || s.replies != nil
 	if pending && !s.blocked() {
 		s.scheduleLocked()
 	}
@@ -242,7 +247,7 @@ func (s *Session) flush() {
 // fill gathers the replies, and then from each ready subscription in turn.
 func (s *Session) fill(b *batch) (more bool) {
 	s.mu.Lock()
-	replies := s.takeRepliesLocked()
+	s.takeRepliesLocked(b)
 	ready := append(s.sweeper.ready[:0], s.ready...)
 	clear(s.ready)
 	s.ready = s.ready[:0]
@@ -250,7 +255,6 @@ func (s *Session) fill(b *batch) (more bool) {
 	defer clear(ready)
 	s.sweeper.ready = ready
 
-	b.addLines(replies)
 	now := s.hub.now()
 	for i, sub := range ready {
 		if b.room() <= 0 {

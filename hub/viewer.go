@@ -80,13 +80,13 @@ func (v *viewer) send(s *subscription, b *batch, now time.Duration) {
 	if v.rest != nil || r.Changing() {
 		return
 	}
-	room := s.room()
+	room, waiting := s.room(), int(v.waiting(s))
 	paced := v.every > 0 && !r.Answering()
 	if paced {
-		v.due = min(cmp.Or(v.due, r.Waiting()), r.Waiting())
+		v.due = min(cmp.Or(v.due, waiting), waiting)
 		room = min(room, v.due)
 	}
-	if v.waiting(s); room > 0 {
+	if room > 0 {
 		s.sendGap(b)
 	}
 	sent, answered := v.sendEvents(s, b, room, now)

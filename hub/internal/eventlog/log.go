@@ -11,11 +11,11 @@ import (
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-// A new chunk is a quarter of the size of the log, within these bounds, so that a quiet
-// topic stays small and a busy one is sent in long runs.
+// A log's first chunks soon reach smallChunk. From there each is a quarter of the
+// log, so that a quiet topic stays small and a busy one is sent in long runs.
 const (
-	minChunk = 256
-	MaxChunk = 64 << 10
+	smallChunk = 1 << 10
+	MaxChunk   = 64 << 10
 )
 
 // A Log keeps its events in chunks, each event followed by a comma. Any run of
@@ -88,7 +88,7 @@ func (l *Log) chunkFor(size, following int, origin int64) *chunk {
 			return last
 		}
 	}
-	capacity := min(max(minChunk, l.size/4, int64(size)*int64(following+1)), MaxChunk)
+	capacity := min(max(min(3*l.size, smallChunk), l.size/4, int64(size)*int64(following+1)), MaxChunk)
 	events := max(1, int(capacity)/size)
 	c := chunk{first: l.head + 1, offset: l.end, origin: origin, text: slices.Grow([]byte(nil), events*size), ends: make([]uint32, 0, events)}
 	l.size += c.size()

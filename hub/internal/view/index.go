@@ -149,7 +149,7 @@ func (x *Index) offer(terms []*term) {
 		r := t.reader
 		r.turn = x.turn
 		if x.after.Data != nil && (inBox && t.boxOnly || r.filter.Holds(&x.after)) {
-			r.enqueue(x.update.slot)
+			r.update(x.update.slot)
 		} else if r.remove(x.update.slot) {
 			r.tell(x.farewell())
 		}

@@ -10,7 +10,10 @@ import (
 // be sent. Its memory follows the keys in its view. Changed keys wait in turn
 // and are read only when sent, so a slow reader gets each key's newest value.
 type Reader struct {
-	turn    uint64 // the last update that the index passed it
+	turn uint64 // the last update that the index passed it
+	// updated are slots in the view that are still to be queued. Looking them up
+	// together, and not each between other readers', spares cache misses.
+	updated []int32
 	slots   slotSet
 	queue   []int32 // from front on; may list a slot that is no longer queued
 	front   int
@@ -102,6 +105,7 @@ func (r *Reader) Answering() bool { return r.change != nil || r.endMark != 0 }
 // Step does a short part of the change.
 func (r *Reader) Step() {
 	c, x := r.change, r.index
+	r.queueUpdated()
 	if !c.started {
 		c.started, c.unchecked = true, slices.AppendSeq(make([]int32, 0, r.slots.length), r.slots.all())
 	}
@@ -135,7 +139,28 @@ func (r *Reader) Step() {
 func (r *Reader) enter(slot int32, _ *keyed.Slot) {
 	if r.slots.find(slot) == nil {
 		r.enqueue(slot)
+		r.offered()
 	}
+}
+
+// maxUpdated bounds how many updates wait to be queued.
+const maxUpdated = 256
+
+// update takes note of a new value in the view.
+func (r *Reader) update(slot int32) {
+	if len(r.updated) == maxUpdated {
+		r.queueUpdated()
+	}
+	r.updated = append(r.updated, slot)
+	r.offered()
+}
+
+// queueUpdated must come before any other use of the slots or the queue.
+func (r *Reader) queueUpdated() {
+	for _, slot := range r.updated {
+		r.enqueue(slot)
+	}
+	r.updated = r.updated[:0]
 }
 
 func (r *Reader) offered() {
@@ -153,13 +178,11 @@ func (r *Reader) skip(count int) {
 func (r *Reader) enqueue(slot int32) {
 	entry := r.slots.add(slot)
 	if *entry&queued != 0 {
-		r.counts.Offered++
-		r.counts.Skipped++
+		r.skip(1)
 		return
 	}
 	*entry |= queued
 	r.push(slot)
-	r.offered()
 }
 
 func (r *Reader) push(slot int32) {
@@ -186,6 +209,7 @@ func (r *Reader) push(slot int32) {
 
 // remove takes a slot out of the view, and reports whether the reader must be told.
 func (r *Reader) remove(slot int32) bool {
+	r.queueUpdated()
 	had := r.slots.remove(slot)
 	if had&queued != 0 {
 		r.skip(1)
@@ -209,18 +233,21 @@ func (r *Reader) offerKeyless(entry keyed.Entry) {
 	}
 }
 
-// Waiting returns how many events are to be sent.
+// Waiting returns how many events are to be sent. It is exact after TakeCounts,
+// and otherwise may count a key twice.
 func (r *Reader) Waiting() int { return r.waiting }
 
 // TakeCounts returns the counts since its last call.
 func (r *Reader) TakeCounts() (counts Counts) {
+	r.queueUpdated()
 	counts, r.counts = r.counts, Counts{}
 	return counts
 }
 
 // Take passes waiting events to send until that refuses one. A value comes with
 // its slot, and all else with keyed.NoSlot. Take stops at the end of a change's
-// difference, and then reports true. No change may be under way.
+// difference, and then reports true. No change may be under way, and
+// TakeCounts must come first.
 func (r *Reader) Take(send func(entry *keyed.Entry, slot int32) bool) (answered bool) {
 	r.keysGoFirst = !r.keysGoFirst && r.endMark == 0
 	if !r.takeFrom(&r.deletes, send) || !r.keysGoFirst && !r.takeFrom(&r.keyless, send) {
