@@ -130,3 +130,23 @@ func TestADrainSpreadsItsCloses(t *testing.T) {
 	}
 	stopping.Wait()
 }
+
+func TestABadCookieCountsOnlyAgainstAClientWithNoToken(t *testing.T) {
+	t.Parallel()
+	gateway := harness.Config{AccessControl: true, YAML: "auth: {cookie: live}"}.Start(t)
+	grant := harness.Grant{Subscribe: []string{"t"}}
+	token := gateway.Token(grant)
+	grant.TTL = -time.Hour
+	browser := gateway.With("Cookie", "live="+gateway.Token(grant))
+
+	withToken := browser.Connect()
+	withToken.Send(ackproto.ClientMessage{Op: ackproto.OpAuth, Token: token})
+	if m := withToken.Expect(ackproto.OpAuthenticated); m.ExpiresIn < 3_000_000 || m.ExpiresIn > 3_600_000 {
+		t.Errorf("a token for an hour expires in %d ms", m.ExpiresIn)
+	}
+	withToken.Subscribe(ackproto.ClientMessage{Topic: "t"})
+
+	without := browser.Connect()
+	without.Send(`{"op":"subscribe","topic":"t"}`)
+	wantClose(t, without, ackproto.CauseTokenExpired, "")
+}

@@ -13,8 +13,9 @@ type backlog struct {
 }
 
 type task struct {
-	do   func(context.Context)
-	size int
+	do      func(context.Context)
+	size    int
+	mayWait bool
 }
 
 func (s *Session) enqueue(t task) {
@@ -31,17 +32,35 @@ func (s *Session) enqueue(t task) {
 	}
 	s.backlog.tasks = append(s.backlog.tasks, t)
 	s.backlog.bytes += t.size
+	if t.mayWait {
+		s.waiting.Add(1)
+	}
 	s.noteLoadLocked()
 }
 
 func (s *Session) workOff(ctx context.Context) {
-	for do := s.dequeue(); do != nil; do = s.dequeue() {
-		do(ctx)
+	for t, ok := s.dequeue(); ok; t, ok = s.dequeue() {
+		if t.do(ctx); t.mayWait {
+			s.waiting.Add(-1)
+		}
 	}
 }
 
+// takeTurn reports whether Handle's caller may perform a message itself. It lets
+// a backlog finish that no longer waits for anything, since a busy client would
+// otherwise keep one for ever.
+func (s *Session) takeTurn() bool {
+	if s.waiting.Load() > 0 {
+		return false
+	}
+	if s.backlogged.Load() {
+		s.Settle()
+	}
+	return true
+}
+
 // dequeue returns the next task, or ends the backlog.
-func (s *Session) dequeue() func(context.Context) {
+func (s *Session) dequeue() (next task, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.noteLoadLocked()
@@ -51,12 +70,12 @@ func (s *Session) dequeue() func(context.Context) {
 		s.backlogged.Store(false)
 		b.cancel()
 		close(b.done)
-		return nil
+		return task{}, false
 	}
-	next := b.tasks[0]
+	next = b.tasks[0]
 	b.tasks[0] = task{}
 	b.tasks, b.bytes = b.tasks[1:], b.bytes-next.size
-	return next.do
+	return next, true
 }
 
 // Settle waits until all that Handle has taken is performed. A transport calls

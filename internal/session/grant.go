@@ -28,9 +28,23 @@ func (s *Session) anonymous() bool {
 // Authenticate takes the credential, if any, of the request that opened the
 // session. It stops the session for a bad one. It may wait for a key set.
 func (s *Session) Authenticate(r *http.Request) {
-	if authority := s.registry.Authority; authority != nil && !s.Stopped() {
-		s.Admit(authority.ForRequest(r))
+	if s.registry.Authority == nil || s.Stopped() {
+		return
 	}
+	// A browser sends its cookie unasked, so a bad one must not keep out a client
+	// that is about to send a good token.
+	if grant, err := s.registry.Authority.ForRequest(r); errors.Is(err, auth.ErrCookie) {
+		s.badCookie.Store(&err)
+	} else {
+		s.Admit(grant, err)
+	}
+}
+
+// stopForBadCookie is for a client that needs a grant. It reports whether the
+// client has none but that cookie.
+func (s *Session) stopForBadCookie() bool {
+	err := s.badCookie.Load()
+	return err != nil && s.anonymous() && s.stopForRefusal(*err)
 }
 
 // Admit is Authenticate for a credential that has been checked already.
@@ -71,7 +85,7 @@ func (s *Session) replaceGrantLocked(grant *auth.Grant, err error, confirm func(
 		grant, err = s.registry.Authority.Recheck(grant)
 	}
 	if err != nil {
-		s.Stop(causeOf(err), ackproto.AsError(err).Message)
+		s.stopForRefusal(err)
 		return
 	}
 	s.grant.Store(grant)
@@ -94,14 +108,14 @@ func (s *Session) replaceGrantLocked(grant *auth.Grant, err error, confirm func(
 	s.tick()
 }
 
-func causeOf(refusal error) ackproto.Cause {
-	switch {
-	case errors.Is(refusal, auth.ErrExpired):
-		return ackproto.CauseTokenExpired
-	case ackproto.AsError(refusal).Code == ackproto.Unavailable:
-		return ackproto.CauseUnavailable
+func (s *Session) stopForRefusal(err error) bool {
+	switch refusal := ackproto.AsError(err); {
+	case errors.Is(err, auth.ErrExpired):
+		return s.Stop(ackproto.CauseTokenExpired, refusal.Message)
+	case refusal.Code == ackproto.Unavailable:
+		return s.Stop(ackproto.CauseUnavailable, refusal.Message)
 	default:
-		return ackproto.CauseUnauthorized
+		return s.Stop(ackproto.CauseUnauthorized, refusal.Message)
 	}
 }
 
@@ -114,7 +128,7 @@ func (s *Session) checkGrant(now time.Duration) (next time.Duration) {
 	case !s.admitted.Load() && now < s.openedAt+timeout:
 		return s.openedAt + timeout
 	case !s.admitted.Load():
-		s.Stop(ackproto.CauseUnauthorized, fmt.Sprintf("no auth message within %v", timeout))
+		s.stopUnadmitted()
 	case grant.ExpiresAt().IsZero():
 	case time.Until(grant.ExpiresAt()) > 0:
 		return now + min(time.Until(grant.ExpiresAt()), time.Hour)
@@ -122,6 +136,15 @@ func (s *Session) checkGrant(now time.Duration) (next time.Duration) {
 		s.Stop(ackproto.CauseTokenExpired, "")
 	}
 	return Never
+}
+
+func (s *Session) stopUnadmitted() {
+	timeout := s.registry.Limits.AuthTimeout
+	if s.backlogged.Load() || s.duplex == nil { // it is the gateway that waits, for a key set or the Store
+		s.Stop(ackproto.CauseUnavailable, fmt.Sprintf("the client could not be admitted within %v", timeout))
+	} else if !s.stopForBadCookie() {
+		s.Stop(ackproto.CauseUnauthorized, fmt.Sprintf("no auth message within %v", timeout))
+	}
 }
 
 // authorize returns the keys of a topic that may allows the client.

@@ -45,8 +45,9 @@ type conversation struct {
 	rateEndsAt time.Duration // guarded by mu, as is rateCount
 	rateCount  int
 
-	backlogged atomic.Bool // the backlog's goroutine has the turn
-	backlog    *backlog    // guarded by mu; nil unless it has
+	backlogged atomic.Bool  // the backlog's goroutine has the turn
+	waiting    atomic.Int32 // tasks that may wait, and have not been finished
+	backlog    *backlog     // guarded by mu; nil unless it has
 	pacing
 	pipelines
 }
@@ -92,11 +93,12 @@ func (s *Session) Handle(text []byte) error {
 	if syntax, ok := errors.AsType[*wirefmt.SyntaxError](err); ok {
 		return syntax
 	}
-	switch {
+	switch mayWait := err == nil && s.mayWait(m); {
 	case err == nil && m.Op == ackproto.OpAck:
 		s.ack(m)
-	case s.backlogged.Load() || err == nil && s.mayWait(m):
-		s.postpone(text)
+	case m.Op != ackproto.OpPublish && !s.CountMessage():
+	case mayWait || !s.takeTurn():
+		s.postpone(text, mayWait)
 	default:
 		s.perform(context.Background(), m, err, s.seen)
 	}
@@ -118,9 +120,9 @@ func (s *Session) mayWait(m *ackproto.ClientMessage) bool {
 	return m.Op == ackproto.OpAuth || m.Op == ackproto.OpSubscribe && s.registry.Hub.Stored(m.Topic)
 }
 
-func (s *Session) postpone(text []byte) {
+func (s *Session) postpone(text []byte, mayWait bool) {
 	text, seen := bytes.Clone(text), s.seen
-	s.enqueue(task{size: len(text), do: func(ctx context.Context) {
+	s.enqueue(task{size: len(text), mayWait: mayWait, do: func(ctx context.Context) {
 		m, err := new(wirefmt.Parser).Parse(text)
 		s.perform(ctx, m, err, seen)
 	}})
@@ -133,13 +135,10 @@ func (s *Session) perform(ctx context.Context, m *ackproto.ClientMessage, err er
 		s.publish(m, err, seen)
 		return
 	}
-	if !s.CountMessage() {
-		return
-	}
 	if err == nil {
 		err = s.dispatch(ctx, m)
 	}
-	if err != nil {
+	if err != nil && (ackproto.AsError(err).Code != ackproto.Unauthorized || !s.stopForBadCookie()) {
 		s.refuse(m.ID, m.Topic, err)
 	}
 }
@@ -184,7 +183,7 @@ func (s *Session) subscribe(ctx context.Context, topic string, options hub.Subsc
 // client has authenticated. It must come before any Handle.
 func (s *Session) SubscribeWhenAllowed(topics []string, noAcks bool) {
 	s.deferred = &deferredTopics{topics, noAcks}
-	s.enqueue(task{do: s.subscribeDeferred})
+	s.enqueue(task{do: s.subscribeDeferred, mayWait: true})
 }
 
 func (s *Session) subscribeDeferred(ctx context.Context) {

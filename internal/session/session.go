@@ -53,10 +53,11 @@ type Session struct {
 	stopped   atomic.Bool
 
 	// granting is held while a grant is replaced or applied. It is taken before any lock of the hub's.
-	granting sync.Mutex
-	grant    atomic.Pointer[auth.Grant] // nil without access control
-	grants   atomic.Uint32              // how often one has been applied
-	admitted atomic.Bool                // it has authenticated, or subscribed without having to
+	granting  sync.Mutex
+	grant     atomic.Pointer[auth.Grant] // nil without access control
+	grants    atomic.Uint32              // how often one has been applied
+	admitted  atomic.Bool                // it has authenticated, or subscribed without having to
+	badCookie atomic.Pointer[error]      // why the handshake's cookie was refused, if it was
 
 	ticking sync.Mutex
 	timer   *time.Timer // guarded by ticking
