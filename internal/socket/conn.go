@@ -1,9 +1,7 @@
 package socket
 
 import (
-	"bufio"
 	"encoding/binary"
-	"net"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
@@ -27,14 +25,10 @@ type conn struct {
 
 	server   *Server
 	session  *session.Session
-	ws       *websocket.Conn
 	reading  sync.WaitGroup // until the reader has met the end
 	farewell atomic.Pointer[farewell]
 	liveness
-
-	// Owned by the reader.
-	readAhead *bufio.Reader // the library's
-	ended     bool          // the library has been told that the connection has
+	ended bool // the reader, which owns this, has met the end of the connection
 }
 
 // Stop implements hub.Conn.
@@ -84,7 +78,6 @@ func (c *conn) Close(cause ackproto.Cause, detail string) {
 		c.link.StopReading()
 	}
 	c.reading.Wait()
-	_ = c.ws.CloseNow() // it fails only if the library has closed itself
 	c.link.Close()
 }
 
@@ -106,19 +99,3 @@ func (c *conn) Stalled() { c.Stop(ackproto.CauseWriteTimeout, "") }
 
 // Acked implements session.Duplex.
 func (c *conn) Acked() { c.link.Excuse() }
-
-// A libraryConn is the connection as the WebSocket library sees it. The library
-// only reads: the conn writes every frame, so that none can land inside another.
-type libraryConn struct {
-	net.Conn
-	conn *conn
-}
-
-func (l *libraryConn) Read(p []byte) (int, error) {
-	n, err := l.conn.link.Read(p)
-	l.conn.ended = err != nil
-	return n, err
-}
-
-func (*libraryConn) Write(p []byte) (int, error) { return len(p), nil }
-func (*libraryConn) Close() error                { return nil }

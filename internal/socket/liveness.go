@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"context"
 	"encoding/binary"
 	"sync/atomic"
 	"time"
@@ -72,7 +71,7 @@ func (c *conn) appendProbe(dst []byte, kind byte, number uint64) []byte {
 // ProbeErrors implements session.Duplex.
 func (c *conn) ProbeErrors(count uint64) { c.errorProbe.Store(count) }
 
-func (c *conn) ponged(_ context.Context, payload []byte) {
+func (c *conn) ponged(payload []byte) {
 	if len(payload) == probeSize && c.probes.Load() > 0 {
 		c.probes.Add(-1)
 		c.probeAnswered(payload[0], binary.BigEndian.Uint64(payload[1:]))
@@ -95,10 +94,8 @@ func (c *conn) probeAnswered(kind byte, number uint64) {
 	}
 }
 
-// pinged sends the pong itself, and so never has the library answer.
-func (c *conn) pinged(_ context.Context, payload []byte) (answer bool) {
+func (c *conn) pinged(payload []byte) {
 	if c.session.CountMessage() {
 		c.link.Interject(append(appendHeader(nil, final|opPong, len(payload)), payload...))
 	}
-	return false
 }

@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -61,9 +60,9 @@ func (c *conn) readOne() error {
 	c.link.Consume(header + size)
 	switch first {
 	case final | opPing:
-		c.pinged(context.Background(), payload)
+		c.pinged(payload)
 	case final | opPong:
-		c.ponged(context.Background(), payload)
+		c.ponged(payload)
 	default:
 		use(payload)
 	}
@@ -95,25 +94,6 @@ func unmask(payload, key []byte) {
 	for i := range payload {
 		payload[i] ^= key[i%4]
 	}
-}
-
-func (c *conn) readWithLibrary(use func([]byte)) error {
-	kind, reader, err := c.ws.Reader(context.Background())
-	if err != nil {
-		return err
-	}
-	if kind != websocket.MessageText {
-		c.stopForClient(ackproto.CauseProtocolError, "messages must be text, not binary")
-	}
-	if err = c.collect(reader, use); err == nil && c.session.Stopped() {
-		_, err = io.Copy(io.Discard, reader)
-	}
-	if err != nil {
-		return err
-	}
-	ahead, _ := c.readAhead.Discard(c.readAhead.Buffered())
-	c.link.Consume(-ahead)
-	return nil
 }
 
 // maxPooledMessage keeps one huge message from pinning its buffer.

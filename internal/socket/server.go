@@ -46,16 +46,14 @@ func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
 		c.splitAbove = slowPart
 	}
 	c.windowBits = negotiate(r, w.Header())
-	c.link.Init(c, s.sessions.Limits.WriteTimeout)
-	h := &hijacker{ResponseWriter: w, conn: c}
-	if c.ws, err = websocket.Accept(h, r, &websocket.AcceptOptions{
-		InsecureSkipVerify: true,
-		OnPingReceived:     c.pinged,
-		OnPongReceived:     c.ponged,
-	}); err != nil {
+	h := &hijacker{ResponseWriter: w}
+	ws, err := websocket.Accept(h, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	if err != nil {
 		return nil //nolint:nilerr // Accept has answered
 	}
-	c.ws.SetReadLimit(-1) // the session has its own, and gives the cause
+	_ = ws.CloseNow() // it has no connection to fail on
+	c.link.Init(c, s.sessions.Limits.WriteTimeout)
+	c.link.Attach(h.conn, nil)
 	c.Heard()
 	c.reading.Add(1)
 	c.session = s.sessions.New(c, client)
@@ -68,22 +66,19 @@ func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// A hijacker puts a conn's link beneath the library.
+// A hijacker lets the library answer a handshake, and keeps the connection from it.
 type hijacker struct {
 	http.ResponseWriter
-	conn  *conn
+	conn  net.Conn
 	early []byte // the client's first messages may come with the handshake
 }
 
 func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	netConn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	conn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
 	if err != nil {
 		return nil, nil, err
 	}
+	h.conn = conn
 	h.early, _ = buffers.Peek(buffers.Reader.Buffered())
-	h.conn.link.Attach(netConn, nil)
-	beneath := &libraryConn{netConn, h.conn}
-	// Every socket keeps these buffers, so they are as small as they can be.
-	h.conn.readAhead = bufio.NewReaderSize(beneath, 16)
-	return beneath, bufio.NewReadWriter(h.conn.readAhead, bufio.NewWriterSize(beneath, 1)), nil
+	return new(source).Hijack()
 }
