@@ -33,11 +33,7 @@ export function showGuide(topic, received) {
     ),
     el("label", essential, upstreamSwitch(), "Break the upstream"),
     el("h2", {}, "Only what you look at"),
-    el(
-      "p",
-      {},
-      "Zoom in or filter, and the gateway sends less. A second socket reads everything, to compare.",
-    ),
+    el("p", {}, "Zoom in or filter, and compare with a second socket that reads it all."),
     savings(topic, received),
     el("h2", {}, "When a reader is slow"),
     ...Object.entries(POLICIES).map(([policy, text]) =>
@@ -108,7 +104,10 @@ function savings(topic, received) {
     const rate = (reader) => (1000 * (last[reader] - first[reader])) / (last.time - first.time);
     setText(map, `${formatBytes(Math.round(rate("map")))}/s`);
     setText(all, `${formatBytes(Math.round(rate("all")))}/s`);
-    setText(saved, rate("all") > 0 ? `${Math.round(100 * (1 - rate("map") / rate("all")))}%` : "–");
+    setText(
+      saved,
+      rate("map") < rate("all") ? `${Math.round(100 * (1 - rate("map") / rate("all")))}%` : "nothing",
+    );
   }, INTERVAL);
   return list;
 }

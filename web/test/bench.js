@@ -1,4 +1,4 @@
-// Measures the client and the map against a real gateway: npm run bench -- client slow frames memory
+// Measures the client and the map against a real gateway: npm run bench -- client slow frames open memory
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -141,6 +141,39 @@ function frames(t) {
   });
 }
 
+/** Opens the map on a topic far larger than it draws, spread over the world. */
+async function open(t) {
+  const VEHICLES = 200_000;
+  const gateway = await startGateway(t, { config: byName() });
+  const vehicle = (i) => {
+    const [lat, lon] = [((i * 0.618_034) % 1) * 120 - 55, (i / VEHICLES) * 340 - 170].map(
+      (n) => +n.toFixed(6),
+    );
+    return { key: `v${i}`, data: { lat, lon, heading: i % 360, speed: i % 90, route: `M${i % 50}` } };
+  };
+  for (let from = 0; from < VEHICLES; from += 20_000) {
+    await gateway.publish(
+      "latest",
+      range(20_000, (i) => vehicle(from + i)),
+    );
+  }
+  const page = await openBarePage(t, `${gateway.url}/healthz`);
+  const before = await cpuTime(page);
+  await page.send("Page.navigate", { url: `${gateway.url}/?topic=latest` });
+  const [time, note] = await eventually(() =>
+    page.evaluate(async () => {
+      while (document.querySelector("#state").textContent !== "Live")
+        await new Promise(requestAnimationFrame);
+      return [performance.now(), document.querySelector("#note").textContent];
+    }),
+  );
+  const cost = (await cpuTime(page)) - before;
+  report(
+    `map of ${whole(VEHICLES)} vehicles`,
+    `live after ${whole(time)} ms and ${whole(cost)} ms of CPU: ${note}`,
+  );
+}
+
 /** Needs Linux, for the resident size of the page's process. */
 function memory(t) {
   return withMovingMarkers(t, async (page) => {
@@ -158,8 +191,8 @@ function memory(t) {
   });
 }
 
-const benchmarks = { client, slow, frames, memory };
-const names = process.argv.length > 2 ? process.argv.slice(2) : ["client", "slow", "frames"];
+const benchmarks = { client, slow, frames, open, memory };
+const names = process.argv.length > 2 ? process.argv.slice(2) : ["client", "slow", "frames", "open"];
 for (const name of names) {
   if (!Object.hasOwn(benchmarks, name)) throw new Error(`choose among ${Object.keys(benchmarks).join(", ")}`);
   const cleanups = [];

@@ -136,7 +136,7 @@ test("a feed with failing keys is not green, and all of them can be seen", inBro
   const page = await openPage(t, `${gateway.url}/console`);
   await shows(page, "#feeds [data-title=Covered]", "2 / 8");
   await shows(page, "#feeds .state:not([data-tone=good])", "live, in part");
-  await shows(page, "#feeds td.prose", /s ago: .*500/);
+  await shows(page, "#feeds td:last-child", /s ago: .*500/);
   await page.getByText("Show all 6").click();
   await eventually(async () => assert.equal(await page.inputValue("textarea"), keys.slice(2).join("\n")));
   await page.getByText("Close").click();

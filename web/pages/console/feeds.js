@@ -29,7 +29,7 @@ export function renderFeeds({ feeds }) {
       class: "number",
       cell: (f) => `${formatCount(f.covered)} / ${formatCount(f.covered + uncovered(f))}`,
     },
-    { title: "Not covered", class: "name", cell: keyList },
+    { title: "Not covered", class: "prose", cell: keyList },
     { title: "Last success", cell: (f) => (f.last_success ? ago(f.last_success) : "never") },
     { title: "Warnings and last error", class: "prose", cell: troubles },
   ]);
@@ -67,7 +67,7 @@ function keyList(feed) {
     ...feed.refused.slice(0, NAMED_KEYS).map((key) => keyLine({ key, refused: true })),
     ...feed.not_covered.slice(0, NAMED_KEYS),
   ].slice(0, NAMED_KEYS);
-  const list = el("div", {}, ...lines.map((line) => el("div", {}, line)));
+  const list = el("div", {}, ...lines.map((line) => el("p", {}, line)));
   if (uncovered(feed) > lines.length) {
     list.append(button(`Show all ${formatCount(uncovered(feed))}`, "link", () => showKeys(feed.name)));
   }

@@ -126,8 +126,8 @@ function renderText() {
   const key = layer.selected;
   const before = panel.key;
   panel.render(key, watch.readKey(key), layer.selectedMarker && aim.following);
-  // Only its own subscription, which has ended without a word, may have had the last selection.
-  if (before !== undefined && before !== key) placeMarkers([before]);
+  // The last selection may have come from a subscription that has just been closed, which removes nothing.
+  if (before !== undefined) placeMarkers([before]);
   // Until the page holds every marker, only the gateway knows how far they reach.
   const extent = watch.whole && watch.loaded ? undefined : watch.plan?.matching.extent;
   if (String(extent) !== String(aim.extent)) view.redraw();

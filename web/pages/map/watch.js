@@ -109,12 +109,12 @@ export class Watch {
     return { at: records?.at(key), record: records?.get(key) };
   }
 
-  /** Keeps the plan up to date. Resolves once the gateway has denied the topic. */
+  /** Keeps the plan up to date. It ends once the gateway has denied the topic or closed the socket for good. */
   async run() {
     for (;;) {
       const started = performance.now();
       if (!document.hidden || !this.plan) await this.#replan();
-      if (isDenial(this.error)) return;
+      if (isDenial(this.error) || !this.#open) return;
       if (this.#planned !== this.#wish && !this.error && !document.hidden) continue;
       // A topic that takes long to count is counted less often.
       const pause = Math.max(POLL_INTERVAL, Math.min(LONGEST_PAUSE, 5 * (performance.now() - started)));
