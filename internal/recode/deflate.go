@@ -3,9 +3,7 @@ package recode
 import (
 	"bytes"
 	"io"
-	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/flate"
@@ -45,7 +43,7 @@ type deflated struct {
 // Deflate returns a message as deflate blocks that refer to nothing before them
 // and end with a sync flush, so they can follow any others. They never change.
 // It returns nil if the message is better sent as it is.
-func (d *Deflater) Deflate(message *hub.Message, windowBits int, reader *hub.Session) []byte {
+func (d *Deflater) Deflate(message *hub.Message, windowBits int, sweepTime func() time.Duration) []byte {
 	if !message.Compress || message.Size < minSize {
 		return nil
 	}
@@ -53,18 +51,15 @@ func (d *Deflater) Deflate(message *hub.Message, windowBits int, reader *hub.Ses
 		if !d.budget.allows() {
 			return nil
 		}
-		blocks, took := compress(message, windowBits)
-		d.budget.charge(took, reader.SweepTime())
-		return blocks
+		d.budget.charge(message.Size, sweepTime())
+		return compress(message, windowBits)
 	}
 	result := d.shared[windowBits].Of(message)
 	result.mu.Lock()
 	defer result.mu.Unlock()
 	result.readers++
 	if !result.done && (result.readers >= manyReaders || d.budget.allows()) {
-		var took time.Duration
-		result.bytes, took = compress(message, windowBits)
-		result.done, result.charged = true, d.budget.charge(took, reader.SweepTime())
+		result.done, result.bytes, result.charged = true, compress(message, windowBits), d.budget.charge(message.Size, sweepTime())
 	}
 	if result.readers == manyReaders {
 		d.budget.refund(result.charged)
@@ -83,7 +78,7 @@ type compressor struct {
 var compressors [MaxWindowBits + 1]sync.Pool
 
 // compress returns nil for a message that would be no smaller.
-func compress(message *hub.Message, windowBits int) (blocks []byte, took time.Duration) {
+func compress(message *hub.Message, windowBits int) []byte {
 	pool := &compressors[windowBits]
 	c, ok := pool.Get().(*compressor)
 	if !ok { // these fail only for a level or a size that is out of range
@@ -94,7 +89,6 @@ func compress(message *hub.Message, windowBits int) (blocks []byte, took time.Du
 		}
 	}
 	defer pool.Put(c)
-	start := time.Now()
 	c.out.Reset()
 	c.writer.Reset(&c.out)
 	// Nothing can fail on its way into a buffer.
@@ -104,41 +98,8 @@ func compress(message *hub.Message, windowBits int) (blocks []byte, took time.Du
 	}
 	_, _ = io.WriteString(c.writer, message.End)
 	_ = c.writer.Flush()
-	if c.out.Len() < message.Size {
-		blocks = bytes.Clone(c.out.Bytes())
+	if c.out.Len() >= message.Size {
+		return nil
 	}
-	return blocks, time.Since(start)
+	return bytes.Clone(c.out.Bytes())
 }
-
-// A budget gives compression for few readers a share of the cores' time: an
-// eighth while the sweeps keep up, and little once they do not.
-type budget struct {
-	spentUntil atomic.Int64 // when all that was charged will have been earned
-}
-
-const (
-	slowSweep   = 20 * time.Millisecond
-	usualShare  = 8
-	behindShare = 64
-	// savings is how far back unused time counts.
-	savings = time.Second
-)
-
-var started = time.Now()
-
-func (b *budget) allows() bool { return b.spentUntil.Load() <= int64(time.Since(started)+savings) }
-
-func (b *budget) charge(took, sweep time.Duration) (charged time.Duration) {
-	if charged = took * usualShare; sweep > slowSweep {
-		charged = took * behindShare
-	}
-	// A goroutine that was kept off its core must not use up the time of others.
-	charged = min(charged/time.Duration(runtime.GOMAXPROCS(0)), savings/4)
-	if now, spent := int64(time.Since(started)), b.spentUntil.Load(); spent < now {
-		b.spentUntil.CompareAndSwap(spent, now)
-	}
-	b.spentUntil.Add(int64(charged))
-	return charged
-}
-
-func (b *budget) refund(charged time.Duration) { b.spentUntil.Add(-int64(charged)) }

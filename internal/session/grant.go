@@ -73,7 +73,9 @@ func (s *Session) refresh(token string) {
 func (s *Session) recheck() {
 	s.granting.Lock()
 	defer s.granting.Unlock()
-	s.replaceGrantLocked(s.grant.Load(), nil, nil)
+	if s.replaceGrantLocked(s.grant.Load(), nil, nil); s.Stopped() {
+		s.Hub.Close() // now, so that nothing published after a revocation reaches the client
+	}
 }
 
 // replaceGrantLocked holds the session to a grant, or stops it for err. It calls

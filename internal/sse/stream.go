@@ -47,7 +47,7 @@ func (st *stream) Send(messages []hub.Message) bool {
 		var blocks []byte
 		if st.gzip {
 			recoded := hub.Message{Runs: [][]byte{text}, Size: len(text), Compress: message.Compress, Shared: message.Shared}
-			blocks = st.server.deflater.Deflate(&recoded, recode.MaxWindowBits, st.session.Hub)
+			blocks = st.server.deflater.Deflate(&recoded, recode.MaxWindowBits, st.session.Hub.SweepTime)
 		}
 		st.add(out, text, blocks)
 	}
