@@ -66,7 +66,17 @@ func (s *gridSender) add(batch protocol.Batch) error {
 	for number := batch.First; number != batch.End(); number++ {
 		cell := s.world.Cell(number)
 		s.cells[cell] = append(s.cells[cell], number)
+		// Two events of one key must not be sorted by their cells.
+		if next := number + 1; next == batch.End() || next%uint32(batch.Keys) == 0 {
+			if err := s.addCells(batch); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
+}
+
+func (s *gridSender) addCells(batch protocol.Batch) error {
 	for cell, numbers := range s.cells {
 		if len(numbers) == 0 {
 			continue
