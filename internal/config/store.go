@@ -8,7 +8,6 @@ import (
 	"github.com/spillway-gateway/spillway/internal/storage"
 )
 
-
 func (c *Config) readStore(node *yaml.Node) error {
 	s := &c.Store
 	nats := section{
