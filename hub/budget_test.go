@@ -202,3 +202,22 @@ func TestWhatWaitReadersHaveAckedIsFreedForOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestNoKindOfEventPinsMoreThanTheBudget(t *testing.T) {
+	for name, send := range map[string]func(f *fixture, i int){
+		"deletes of unknown keys": func(f *fixture, i int) { _ = f.try(topic, fmt.Sprint("-", i, strings.Repeat("k", 1000))) },
+		"large events without a key, and then a small one": func(f *fixture, i int) {
+			_ = f.try(fmt.Sprint("t", i), text(1000), text(1000), "1")
+		},
+		"one small event in each topic": func(f *fixture, i int) { _ = f.try(fmt.Sprint("t", i), text(2000)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withHub(t, latest, hub.Limits{RetainedBytes: budget}, func(f *fixture) {
+				for i := range 1000 {
+					send(f, i)
+				}
+				f.wantWithinBudget()
+			})
+		})
+	}
+}

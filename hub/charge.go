@@ -57,6 +57,7 @@ func (c *charge) check(t *topic, r *request) error {
 		c.ceiling = 0
 		return nil
 	}
+	// That estimate took every key as new and every promise as still open. Now be exact.
 	newKeys := 0
 	if t.state != nil {
 		newKeys, state = t.state.keys.Growth(r.events)
@@ -64,8 +65,9 @@ func (c *charge) check(t *topic, r *request) error {
 	t.readers.recountNeeded()
 	c.update(t)
 	// Values change in size, so a full topic must have a little room to take updates.
-	c.ceiling = cmp.Or(c.ceiling, c.pinned+c.pinned/8+promisedStep)
-	if pins := receipt + promised + state; pins <= 0 || b.allows(t, pins) || pins == state && newKeys <= 0 && c.pinned+pins <= c.ceiling {
+	c.ceiling = cmp.Or(c.ceiling, c.pinned+c.pinned/8)
+	pins, onlyUpdates := receipt+promised+state, receipt+promised == 0 && newKeys <= 0
+	if pins <= 0 || b.allows(t, pins) || onlyUpdates && c.pinned+pins <= c.ceiling {
 		return nil
 	}
 	return ackproto.Errorf(ackproto.OverLimit, "the keyed state, idempotency keys and unacked events of the topic %q fill its share of the %d bytes "+

@@ -5,6 +5,7 @@ package keyed
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -270,28 +271,36 @@ func (k *State) Pushed() iter.Seq[*Slot] {
 	}
 }
 
-// Growth returns how many keys, and about how many bytes, events would add.
+// Growth returns how many keys, and about how many bytes, events would add. The
+// delete of an unknown key adds bytes too, since it is remembered.
 func (k *State) Growth(events []ackproto.Event) (keys int, size int64) {
-	final := make(map[string]*ackproto.Event, len(events))
-	for i := range events {
-		final[events[i].Key] = &events[i]
-	}
-	if keyless, ok := final[""]; ok && k.MaxKeyless > 0 {
-		if size += int64(len(keyless.Data)); len(k.keyless) == k.MaxKeyless {
-			size -= int64(k.keyless[0].dataSize)
+	seen, keyless := make(map[string]bool, len(events)), 0
+	for _, event := range slices.Backward(events) {
+		var replaced *Entry
+		if event.Key == "" {
+			if keyless++; keyless > k.MaxKeyless {
+				continue
+			}
+			if i := len(k.keyless) + keyless - k.MaxKeyless - 1; i >= 0 {
+				replaced = &k.keyless[i]
+			}
+		} else {
+			if seen[event.Key] {
+				continue
+			}
+			if seen[event.Key] = true; !event.Delete {
+				keys++
+			}
+			if slot := k.Last(event.Key); slot == nil {
+				size += int64(SlotOverhead + len(event.Key))
+			} else if replaced = &slot.Entry; slot.Data() != nil {
+				keys--
+			}
 		}
-	}
-	delete(final, "")
-	for key, event := range final {
-		switch old := k.Data(key); {
-		case old != nil && event.Delete:
-			keys--
-			size -= int64(len(old))
-		case old != nil:
-			size += int64(len(event.Data) - len(old))
-		case !event.Delete:
-			keys++
-			size += int64(SlotOverhead + event.Size())
+		if replaced == nil {
+			size += int64(event.Size())
+		} else {
+			size += int64(len(event.Data) - replaced.dataSize)
 		}
 	}
 	return keys, size
