@@ -35,7 +35,8 @@ func (disconnect) graceEnds(s *subscription, adding load, arrived time.Duration)
 	t := s.topic
 	stalledAt, stalled := s.stalledAt()
 	if !stalled {
-		return never
+		// The gateway owes it a write. That may fill its socket, of which no topic is told.
+		return t.hub.now() + briefBlock
 	}
 	// While the gateway sweeps, acks may lie unread.
 	acksRead := stalledAt + 2*s.session.SweepTime()

@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,5 +120,24 @@ func TestEventsFromAProgramAreChecked(t *testing.T) {
 		f.check((<-f.start(hub.Request{Topic: topic, Events: []ackproto.Event{forged}})).Err)
 		got := f.read(topic, hub.ReadOptions{})[0]
 		f.wantEqual(got, ackproto.Event{Seq: 1, TS: got.TS, Data: []byte(`{"a":1}`)})
+	})
+}
+
+func TestAReaderWhoseSocketFillsWhileARequestIsHeldIsCutPromptly(t *testing.T) {
+	withHub(t, hub.Rule{Policy: ackproto.Disconnect, Window: 4, Queue: 8}, hub.Limits{}, func(f *fixture) {
+		r := f.join()
+		r.clog(true)
+		// The second request is looked at before the write that fills the socket, and
+		// nothing else happens on the topic after that.
+		start := time.Now()
+		first := f.Submit(request(slices.Repeat([]string{text(100 << 10)}, 8)...))
+		for _, pending := range []hub.Pending{first, f.Submit(request(numbered("%d", 8)...))} {
+			_, err := pending.Wait(f.t.Context())
+			f.check(err)
+		}
+		r.wantStopped(ackproto.CauseQueueFull)
+		if held := time.Since(start); held > 260*time.Millisecond {
+			f.t.Errorf("the publisher was held for %v", held)
+		}
 	})
 }
