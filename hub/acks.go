@@ -4,11 +4,17 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/hub/internal/window"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-// This file is a subscription's side of acks: when to ask for one, what one does,
-// and when the reader has taken too long.
+// acks is the part of a subscription that knows what the reader has not confirmed:
+// when to ask for an ack, what one does, and when the reader has taken too long.
+type acks struct {
+	reader   *subscription
+	window   window.Window
+	consumer Consumer // nil unless the Store keeps the reader's position
+}
 
 const (
 	// lazyAsk is how long events may go without an ack request when nothing
@@ -18,91 +24,89 @@ const (
 	consumerAsk = 500 * time.Millisecond
 )
 
-func (s *subscription) patience() time.Duration {
-	patience := min(lazyAsk, s.topic.rule.AckTimeout/2)
-	if s.consumer != nil {
+func (a *acks) patience() time.Duration {
+	patience := min(lazyAsk, a.reader.topic.rule.AckTimeout/2)
+	if a.consumer != nil {
 		return min(patience, consumerAsk)
 	}
 	return patience
 }
 
 // askSoon has the reader asked about all that it has been sent.
-func (s *subscription) askSoon() {
-	if s.window.Hurry() {
-		s.schedule()
+func (a *acks) askSoon() {
+	if a.window.Hurry() {
+		a.reader.schedule()
 	}
 }
 
 // ask adds an ack request if one is due. fresh is how many events the batch carries.
-func (s *subscription) ask(b *batch, now time.Duration, fresh int) {
-	t, w := s.topic, &s.window
+func (a *acks) ask(b *batch, now time.Duration, fresh int) {
+	s, t, w := a.reader, a.reader.topic, &a.window
 	since, unasked := w.Unasked()
 	if !unasked {
 		return
 	}
-	if w.AskDue() || t.gate.blockedBy(s) || now-since >= s.patience() {
+	if w.AskDue() || t.gate.blockedBy(s) || now-since >= a.patience() {
 		if !s.live() && w.Room() == 0 || s.syncing { // it is behind, so it has had no leisure
 			fresh = w.Len()
 		}
 		b.add(wirefmt.AppendAckRequest(b.text, t.name, w.Ask(now, fresh)))
 	}
-	t.upkeep.watchReaders(min(s.askDeadline(), s.ackDeadline()))
+	t.upkeep.watchReaders(min(a.askDeadline(), a.ackDeadline()))
 }
 
 // askDeadline returns when an ack request goes out on its own. Before that time,
 // it is only added to a write of events.
-func (s *subscription) askDeadline() time.Duration {
-	if since, unasked := s.window.Unasked(); unasked && !s.window.AskDue() {
-		return since + s.patience()*9/8
+func (a *acks) askDeadline() time.Duration {
+	if since, unasked := a.window.Unasked(); unasked && !a.window.AskDue() {
+		return since + a.patience()*9/8
 	}
 	return never
 }
 
-func (s *subscription) ackDeadline() time.Duration {
-	ask := s.window.Unanswered()
+func (a *acks) ackDeadline() time.Duration {
+	ask := a.window.Unanswered()
 	if ask == nil {
 		return never
 	}
-	progressAt := s.window.ProgressAt()
+	progressAt := a.window.ProgressAt()
 	// A reader that takes its socket's messages in order may still be busy with
 	// earlier ones, and not have come to the request.
-	if time.Duration(s.session.progressSentAt.Load()) <= ask.At {
-		progressAt = max(progressAt, time.Duration(s.session.progressAt.Load()))
+	if time.Duration(a.reader.session.progressSentAt.Load()) <= ask.At {
+		progressAt = max(progressAt, time.Duration(a.reader.session.progressAt.Load()))
 	}
-	return max(ask.At, progressAt) + s.topic.rule.AckTimeout
+	return max(ask.At, progressAt) + a.reader.topic.rule.AckTimeout
 }
 
 // checkDeadlines acts on those that have passed, and returns the next.
-func (s *subscription) checkDeadlines(now time.Duration) (next time.Duration) {
-	if now >= s.ackDeadline() {
-		s.cut(ackproto.CauseAckTimeout)
+func (a *acks) checkDeadlines(now time.Duration) (next time.Duration) {
+	if now >= a.ackDeadline() {
+		a.reader.cut(ackproto.CauseAckTimeout)
 		return never
 	}
-	if now >= s.askDeadline() {
-		s.askSoon()
+	if now >= a.askDeadline() {
+		a.askSoon()
 	}
-	return min(s.askDeadline(), s.ackDeadline())
+	return min(a.askDeadline(), a.ackDeadline())
 }
 
 // ack reports whether it freed anything.
-func (s *subscription) ack(seq uint64) bool {
-	t, now := s.topic, s.topic.hub.now()
-	if s.ended() {
-		return false
-	}
-	freed := s.window.Ack(seq, now)
+func (a *acks) ack(seq uint64) bool {
+	s, t := a.reader, a.reader.topic
+	now := t.hub.now()
+	freed := a.window.Ack(seq, now)
 	if freed == 0 {
 		return false
 	}
 	t.account.acked.Add(freed)
-	s.session.progressed(s.window.OldestSentAt(), now)
-	if asked := s.window.Unanswered(); asked != nil {
+	s.session.progressed(a.window.OldestSentAt(), now)
+	if asked := a.window.Unanswered(); asked != nil {
 		t.rule.policy.onAck(s, asked, now)
 	}
-	s.window.DropAnswered(func(askedAt time.Duration) { t.hub.observer.AckLatency(t.account.match, now-askedAt) })
-	if s.scheduleIfReady(); s.consumer != nil {
+	a.window.DropAnswered(func(askedAt time.Duration) { t.hub.observer.AckLatency(t.account.match, now-askedAt) })
+	if s.scheduleIfReady(); a.consumer != nil {
 		if s.cursor != (awaitReset{}) {
-			s.consumer.Advance(ackproto.Position{Epoch: t.epoch, Seq: s.acked()})
+			a.consumer.Advance(ackproto.Position{Epoch: t.epoch, Seq: s.acked()})
 		}
 		s.schedule() // a drain may be waiting for this ack
 	}

@@ -25,7 +25,7 @@
 // methods need it held, except those that block: these take a context, or say
 // so. Work over many keys or events releases it every few milliseconds.
 //
-// The order is Session.sending or topic.applying, then the topic's mutex, then
-// Session.mu, then sweeper.mu. None is held across a call to a Store, and only
-// Session.sending across Conn.Send, which does not block.
+// The order is Session.sending, topic.applying or topic.turnstile, then the topic's
+// mutex, then roster.mu or Session.mu, then sweeper.mu. None is held across a call
+// to a Store, and only Session.sending across Conn.Send, which does not block.
 package hub

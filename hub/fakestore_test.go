@@ -38,6 +38,28 @@ func withStore(t *testing.T, rule hub.Rule, limits hub.Limits, test func(*fixtur
 	withOptions(t, hub.Options{Rules: rules, Limits: limits, Store: store}, func(f *fixture) { test(f, store) })
 }
 
+// inMemoryAndStored runs a test on both sequencers.
+func inMemoryAndStored(t *testing.T, rule hub.Rule, test func(*fixture)) {
+	t.Run("memory", func(t *testing.T) { withHub(t, rule, hub.Limits{}, test) })
+	t.Run("stored", func(t *testing.T) { withStored(t, rule, hub.Limits{}, test) })
+}
+
+// withStored is withHub, with the topic t in a store.
+func withStored(t *testing.T, rule hub.Rule, limits hub.Limits, test func(*fixture)) {
+	t.Helper()
+	withStore(t, rule, limits, func(f *fixture, _ *fakeStore) { test(f) })
+}
+
+// withSeed is withHub for an even seed, and withStored for an odd one.
+func withSeed(t *testing.T, seed uint64, rule hub.Rule, limits hub.Limits, test func(*fixture)) {
+	t.Helper()
+	if seed%2 == 0 {
+		withHub(t, rule, limits, test)
+	} else {
+		withStored(t, rule, limits, test)
+	}
+}
+
 func (s *fakeStore) set(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

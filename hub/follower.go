@@ -71,7 +71,7 @@ func (t follower) Needed() uint64 {
 	needed := uint64(math.MaxUint64)
 	if t.rule.policy.promises() {
 		for s := range t.readers.all() {
-			if s.position < t.head() && (s.live() || s.replaying()) {
+			if s.position < t.head() {
 				needed = min(needed, s.position+1)
 			}
 		}

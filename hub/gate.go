@@ -140,7 +140,7 @@ func (g *gate) admits(r *request) bool {
 		}
 	})
 	if blocker != nil {
-		g.open().blocker = blocker
+		g.ensureLine().blocker = blocker
 	}
 	return blocker == nil
 }
@@ -173,8 +173,8 @@ func (g *gate) forEachReader(visit func(*subscription)) {
 	}
 }
 
-// measure notes that the log may reach a bound beyond from. It returns how many
-// events lie beyond from now, and whether their bytes and those being added fit.
+// measure notes that a reader allows no more than bound to lie after the Seq from.
+// It returns how many events lie there now, and whether the bytes being added fit.
 func (g *gate) measure(from uint64, bound, adding load) (events int, bytesFit bool) {
 	log := &g.topic.history.log
 	room := bound.bytes - log.BytesAfter(from)
@@ -194,7 +194,7 @@ func (g *gate) forgetRoom() { g.safeHead = 0 }
 // noteCut records that publishers were held for a reader that was then cut. For
 // twenty times as long, newcomers get no such grace: they may be that reader again.
 func (g *gate) noteCut(held, now time.Duration) {
-	if held > 0 && now >= g.open().suspectUntil {
+	if held > 0 && now >= g.ensureLine().suspectUntil {
 		g.line.suspectFrom, g.line.suspectUntil = now, now+20*held
 	}
 }
@@ -203,7 +203,7 @@ func (g *gate) suspects(joinedAt time.Duration) bool {
 	return g.line != nil && joinedAt >= g.line.suspectFrom && g.topic.hub.now() < g.line.suspectUntil
 }
 
-func (g *gate) open() *line {
+func (g *gate) ensureLine() *line {
 	if g.line == nil {
 		g.line = new(line)
 	}
@@ -213,7 +213,7 @@ func (g *gate) open() *line {
 // keep takes on a request that will be answered later, by finish.
 func (g *gate) keep(r *request) {
 	r.own()
-	l := g.open()
+	l := g.ensureLine()
 	if r.idempotency != (Idempotency{}) {
 		if l.byKey == nil {
 			l.byKey = make(map[[16]byte]*request)

@@ -69,9 +69,9 @@ func (h *history) trim() { h.dropWhile(h.exceeds) }
 // ageOut also applies the limit on age, and returns when it next has work.
 func (h *history) ageOut(now time.Duration) (next time.Duration) {
 	h.topic.readers.recountNeeded()
-	next = never
 	h.dropWhile(func(last uint64) bool { return h.expired(last, now) })
-	h.log.DropWhile(func(last uint64) bool {
+	next = never
+	h.log.DropWhile(func(last uint64) bool { // only looks at the oldest chunk that is left
 		_, age := h.topic.rule.policy.retention(h.topic)
 		next = max(h.log.AcceptedAt(last)+min(age, topicLifetime), now+time.Second)
 		return false

@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,12 +10,6 @@ import (
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub"
 )
-
-// inMemoryAndStored runs a test on both sequencers.
-func inMemoryAndStored(t *testing.T, rule hub.Rule, test func(*fixture)) {
-	t.Run("memory", func(t *testing.T) { withHub(t, rule, hub.Limits{}, test) })
-	t.Run("stored", func(t *testing.T) { withStore(t, rule, hub.Limits{}, func(f *fixture, _ *fakeStore) { test(f) }) })
-}
 
 func TestHistoryFromTheEnd(t *testing.T) {
 	inMemoryAndStored(t, disconnect, func(f *fixture) {
@@ -70,5 +65,17 @@ func TestDeletingATopicResetsItsReaders(t *testing.T) {
 		if got := story(r.catchUp()); !strings.HasPrefix(got, "subscribed@0 synced 1 reset(0) ") || strings.Count(got, "1") != 2 {
 			f.t.Errorf("the reader got %q", got)
 		}
+	})
+}
+
+func TestRetentionDoesNotOvertakeAWaitReaderThatAwaitsItsReset(t *testing.T) {
+	inMemoryAndStored(t, hub.Rule{Policy: ackproto.Wait, Window: 1, Queue: 2, Retain: 2}, func(f *fixture) {
+		r := f.join()
+		f.publish("0")
+		f.check(f.Delete(f.t.Context(), topic))
+		for i := range 6 {
+			f.start(request(fmt.Sprint("k", i, "=", text(1000))))
+		}
+		f.wantEqual(len(eventsIn(r.catchUp())), 7)
 	})
 }

@@ -79,7 +79,6 @@ func (o ordered) subscribe(ctx context.Context, s *subscription, options *Subscr
 }
 
 func (ordered) restart(s *subscription) uint64 {
-	s.position, s.offered = 0, 0
 	s.setCursor(new(replay))
 	return 0
 }

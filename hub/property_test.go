@@ -239,7 +239,7 @@ func TestInvariants(t *testing.T) {
 				if policy == ackproto.Latest {
 					rule.TTL = time.Duration(random.IntN(2)) * 30 * time.Second
 				}
-				withHub(t, rule, hub.Limits{Deletes: 1 + random.IntN(100)}, func(f *fixture) {
+				withSeed(t, seed, rule, hub.Limits{Deletes: 1 + random.IntN(100)}, func(f *fixture) {
 					w := &world{fixture: f, rule: rule, random: random, keys: 1 + random.IntN(200), publisher: f.connect()}
 					for range 150 {
 						w.step()

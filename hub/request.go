@@ -19,10 +19,10 @@ type request struct {
 	pipeline    *Pipeline
 	ticket      uint64 // its place in the pipeline
 
-	// For the gateway's own requests. revise has the first word on the events,
-	// when all earlier requests have been applied.
+	// For the gateway's own requests. revise gives the events to write in place of
+	// these, once all earlier requests have been applied.
 	source string
-	fedTo  *topic
+	fedTo  *topic // the one that the Source holds, which a reload may have ended
 	revise func([]ackproto.Event) []ackproto.Event
 
 	// For one that is kept. done is called once, with the topic's mutex held.

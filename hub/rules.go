@@ -85,7 +85,7 @@ type rule struct {
 	locator  record.Locator
 	version  record.Path
 	presence *rule // of TOPIC~presence, where the rule has Presence
-	local    bool  // it belongs in no Store
+	local    bool  // of a presence topic: only the gateway writes it, and no Store holds it
 }
 
 func (r Rule) compile() (_ *rule, err error) {

@@ -25,6 +25,8 @@ type Conn interface {
 // A Session is one client's subscriptions and replies. Subscribe calls must not
 // overlap each other; everything else is safe anywhere.
 type Session struct {
+	roster
+
 	hub     *Hub
 	conn    Conn
 	sweeper *sweeper
@@ -43,14 +45,13 @@ type Session struct {
 	sending sync.Mutex // held from filling a batch until it is sent; taken before a topic's
 	scans   scanShare  // guarded by sending
 
-	mu            sync.Mutex
-	subscriptions []*subscription // sorted by topic
-	ready         []*subscription // with something to send, in turn
-	replies       *[]byte         // messages, each ending in a newline; borrowed while there are any
-	repliesTaken  chan struct{}   // non-nil while AwaitReplies waits
-	scheduled     bool            // it is in the sweeper's list
-	closed        bool
-	whenFlushed   func()
+	mu           sync.Mutex
+	ready        []*subscription // with something to send, in turn
+	replies      *[]byte         // messages, each ending in a newline; borrowed while there are any
+	repliesTaken chan struct{}   // non-nil while AwaitReplies waits
+	scheduled    bool            // it is in the sweeper's list
+	closed       bool
+	whenFlushed  func()
 }
 
 // flushBytes is how much one session may be sent in one sweep.
@@ -63,7 +64,9 @@ var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // NewSession starts a session. The caller must Close it.
 func (h *Hub) NewSession(conn Conn) *Session {
-	return &Session{hub: h, conn: conn, sweeper: h.sweepers[h.nextSweeper.Add(1)%uint32(len(h.sweepers))]}
+	s := &Session{hub: h, conn: conn, sweeper: h.sweepers[h.nextSweeper.Add(1)%uint32(len(h.sweepers))]}
+	s.roster.session = s
+	return s
 }
 
 // Reply sends a message of one line, in order with what the hub sends.
@@ -99,14 +102,6 @@ func (s *Session) AwaitReplies() {
 // nor call any method but Reply.
 func (s *Session) Publish(req Request, later func() (done func(Outcome))) (outcome Outcome, answered bool) {
 	return s.hub.submit(req, new(request), func(kept *request) { kept.done = later() })
-}
-
-// Ack marks the event seq of a topic, and all sent before it, as processed. It
-// reports whether that changed anything.
-func (s *Session) Ack(topic string, seq uint64) bool {
-	var freed bool
-	s.with(topic, func(sub *subscription) { freed = sub.ack(seq) })
-	return freed
 }
 
 // Progressed says that the client has just received what it was sent age ago.
@@ -150,15 +145,6 @@ func (s *Session) WhenFlushed(done func()) {
 	s.scheduleLocked()
 }
 
-// Topics returns the names of the topics that the session subscribes to.
-func (s *Session) Topics() []string {
-	var names []string
-	for _, sub := range s.all() {
-		names = append(names, sub.topic.name)
-	}
-	return names
-}
-
 // Close ends every subscription, and counts what each leaves undelivered. The
 // Conn is sent the replies that were waiting, blocked or not, and then no more.
 func (s *Session) Close() {
@@ -169,20 +155,10 @@ func (s *Session) Close() {
 	var last batch
 	s.takeRepliesLocked(&last)
 	s.mu.Unlock()
-	for _, sub := range slices.Backward(s.all()) {
-		sub.topic.lock()
-		sub.end("")
-		sub.topic.unlock()
-	}
+	s.close()
 	if len(last.messages) > 0 {
 		s.conn.Send(last.messages)
 	}
-}
-
-func (s *Session) all() []*subscription {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.subscriptions)
 }
 
 func (s *Session) blocked() bool { return s.unwritten.Load() > 0 }

@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
@@ -107,7 +106,7 @@ func (st *state) index() *view.Index {
 // the mutex between steps, so values may be newer than the position it returns.
 func (st *state) scan(ctx context.Context, f view.Filter, visit func(*view.Index, int32, *keyed.Slot)) (ackproto.Position, error) {
 	t := st.topic
-	t.lock()
+	t.lockInTurn()
 	defer t.unlock()
 	head, index := ackproto.Position{Epoch: t.epoch, Seq: t.head()}, st.index()
 	if entry, ok := st.keys.Keyless(); ok && f.Everything() {
@@ -116,9 +115,7 @@ func (st *state) scan(ctx context.Context, f view.Filter, visit func(*view.Index
 	scan := index.Scan(f)
 	defer scan.Close()
 	for !scan.Step(func(slot int32, value *keyed.Slot) { visit(index, slot, value) }) {
-		t.unlock()
-		runtime.Gosched()
-		if t.lock(); st.views != index || ctx.Err() != nil {
+		if t.pause(); st.views != index || ctx.Err() != nil {
 			return head, cmp.Or(ctx.Err(), ackproto.Errorf(ackproto.Unavailable, "the topic %q has just been reset: try again", t.name))
 		}
 	}
@@ -168,8 +165,11 @@ func (st *state) revise(r *request) (events []ackproto.Event, err error) {
 func (st *state) checkKeys(events []ackproto.Event) error {
 	t, unknown := st.topic, 0
 	room := t.hub.limits.Keys - st.keys.Keys()
-	for i := 0; i < len(events) && len(events) > room; i++ {
-		if !events[i].Delete && events[i].Key != "" && st.keys.Data(events[i].Key) == nil {
+	if len(events) <= room {
+		return nil
+	}
+	for _, event := range st.topic.paced(events) {
+		if !event.Delete && event.Key != "" && st.keys.Data(event.Key) == nil {
 			unknown++
 		}
 	}
@@ -191,7 +191,7 @@ func (st *state) checkScope(events []ackproto.Event, scope Scope) error {
 		r.Set(key, data)
 		return filter.Holds(&r)
 	}
-	for i, event := range events {
+	for i, event := range st.topic.paced(events) {
 		old := st.keys.Data(event.Key)
 		if (old != nil || event.Delete) && !holds(event.Key, old) || !event.Delete && !holds(event.Key, event.Data) {
 			return ackproto.Errorf(ackproto.Forbidden, "event %d is outside the view that the token may publish to", i+1)
@@ -206,13 +206,13 @@ func (st *state) dropStale(events []ackproto.Event) []ackproto.Event {
 	path, now := st.topic.rule.version, time.Now()
 	fresh := make([]ackproto.Event, 0, len(events))
 	versions := make(map[string]record.Value) // of the keys that this request has set
-	for _, event := range events {
+	for _, event := range st.topic.paced(events) {
 		held, seen := versions[event.Key]
 		if !seen {
 			held = path.In(st.keys.Data(event.Key))
 		}
 		if version := path.In(event.Data); event.Key == "" || !record.IsOutdated(version, held, now) {
-			if fresh = append(fresh, event); len(events) > 1 {
+			if fresh = append(fresh, *event); len(events) > 1 {
 				versions[event.Key] = version
 			}
 		}
@@ -238,7 +238,7 @@ func (st *state) expire(now time.Duration) (next time.Duration) {
 		st.expiring = true
 		r := &request{revise: st.expired, done: func(outcome Outcome) {
 			if st.expiring = false; outcome.Err == nil && outcome.Receipt.Last-outcome.Receipt.First+1 == sliceEvents {
-				t.upkeep.wakeBy(0)
+				t.upkeep.wakeBy(0) // a full request may have left more
 			}
 		}}
 		t.gate.keep(r)

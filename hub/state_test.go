@@ -61,3 +61,12 @@ func TestManyKeysExpireTogether(t *testing.T) {
 		f.wantRetained(topic, 0)
 	})
 }
+
+func TestALargeRequestIsCheckedAcrossItsSlices(t *testing.T) {
+	inMemoryAndStored(t, hub.Rule{Policy: ackproto.Latest, Version: "v"}, func(f *fixture) {
+		specs := append(numbered(`k%d={"v":2}`, 9000), `k0={"v":1}`)
+		scoped := hub.Request{Topic: topic, Events: events(specs...), Scope: f.scope(`{"where":{"v":2}}`)}
+		f.wantCode((<-f.start(scoped)).Err, ackproto.Forbidden)
+		f.wantEqual(f.publish(specs...).Stale, 1)
+	})
+}

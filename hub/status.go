@@ -125,16 +125,6 @@ type SubscriptionStatus struct {
 	LagKnown bool  `json:"lag_known"`
 }
 
-// Status describes the session's subscriptions, and gives the size of their
-// queues. It asks for the acks that would tell a reader's lag next time.
-func (s *Session) Status() (subscriptions []SubscriptionStatus, queueBytes int64) {
-	subscriptions = []SubscriptionStatus{}
-	for _, topic := range s.Topics() {
-		s.with(topic, func(sub *subscription) { subscriptions = append(subscriptions, statusOf(sub)) })
-	}
-	return subscriptions, s.waitBytes.Load() + s.disconnectBytes.Load()
-}
-
 // lagPrecision is how closely a lag must be known to count as known.
 const lagPrecision = 1500 * time.Millisecond
 
@@ -173,10 +163,17 @@ func statusOf(s *subscription) SubscriptionStatus {
 // if that is at hand and before latest. A snapshot's values are not late for being old.
 func acceptedAt(s *subscription, seq uint64, latest time.Duration) time.Duration {
 	log := &s.topic.history.log
-	if r, replaying := s.cursor.(*replay); replaying && r.page != nil && r.page.log != nil {
-		log = r.page.log
-		seq = max(seq, log.First()) // an earlier one is older still
-	} else if !replaying && (!s.live() || s.topic.state != nil && s.topic.state.keys.MaxKeyless > 0 && seq <= s.position) {
+	switch cursor := s.cursor.(type) {
+	case *replay:
+		if cursor.page != nil && cursor.page.log != nil {
+			log = cursor.page.log
+			seq = max(seq, log.First()) // an earlier one is older still
+		}
+	case live:
+		if hasSnapshots := s.topic.state != nil && s.topic.state.keys.MaxKeyless > 0; hasSnapshots && seq <= s.position {
+			return latest // it may have been sent as part of one
+		}
+	default:
 		return latest
 	}
 	if seq < log.First() || seq > log.Head() {

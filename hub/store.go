@@ -118,7 +118,8 @@ type Follower interface {
 	// them as replay, which does not count against their queues.
 	Apply(events []ackproto.Event, source string, late bool)
 
-	// Keyed reports whether the topic keeps keyed state. That never changes.
+	// Keyed reports whether the topic keeps keyed state. That changes only when a
+	// reload gives a feed to a log that is open, which a Store may ignore.
 	Keyed() bool
 
 	// State returns the keyed state, for a snapshot.

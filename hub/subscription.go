@@ -7,30 +7,29 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/hub/internal/eventlog"
-	"github.com/spillway-gateway/spillway/hub/internal/window"
+	"github.com/spillway-gateway/spillway/hub/internal/view"
 	"github.com/spillway-gateway/spillway/internal/wirefmt"
 )
 
-// A subscription is one reader of one topic: a cursor, a window, and the counts
+// A subscription is one reader of one topic: a cursor, its acks, and the counts
 // by which every event that it is offered ends in exactly one outcome.
 type subscription struct {
 	session *Session
 	topic   *topic
 	cursor  cursor
+	acks
 
 	position uint64 // Seq of the last event taken from the log
 	offered  uint64 // events up to this Seq have been counted as offered
-	window   window.Window
 
 	noAcks    bool
-	syncing   bool // "synced" is still to be sent
-	scheduled bool // it is in session.ready
-	noticed   uint32
+	syncing   bool   // "synced" is still to be sent
+	scheduled bool   // it is in session.ready
+	noticed   uint32 // the version of the last notice that it was sent
 
 	gap        *ackproto.Gap // to be sent before any event
 	queueBytes int64         // its share of one of the session's sums
 	viewer     *viewer       // nil without a view
-	consumer   Consumer
 
 	audience  *audience
 	place     int // in audience.subscriptions
@@ -41,6 +40,13 @@ type subscription struct {
 func (s *subscription) live() bool      { return s.cursor == live{} }
 func (s *subscription) ended() bool     { return s.cursor == ended{} }
 func (s *subscription) replaying() bool { _, ok := s.cursor.(*replay); return ok }
+
+func (s *subscription) filter() view.Filter {
+	if s.viewer == nil {
+		return view.Filter{}
+	}
+	return s.viewer.filter
+}
 
 // join adds a live subscription to its session and its topic, and answers it.
 func (s *subscription) join(start uint64) error {
@@ -75,7 +81,7 @@ func (s *subscription) setCursor(next cursor) {
 func (s *subscription) reset() {
 	s.topic.account.abandoned.Add(s.cursor.waiting(s))
 	s.setCursor(awaitReset{})
-	s.syncing, s.gap = true, nil
+	s.position, s.offered, s.syncing, s.gap = 0, 0, true, nil
 	s.window.Hurry()
 	s.schedule()
 }
@@ -131,14 +137,10 @@ func (s *subscription) stalledAt() (since time.Duration, stalled bool) {
 
 // acked returns the Seq up to which a reader of the log needs nothing more.
 func (s *subscription) acked() uint64 {
-	switch {
-	case s.cursor == awaitReset{}:
-		return s.topic.head()
-	case s.window.Len() > 0:
+	if s.window.Len() > 0 && s.cursor != (awaitReset{}) { // whose window is of another log
 		return s.window.First() - 1
-	default:
-		return s.position
 	}
+	return s.position
 }
 
 // queuedFrom returns the Seq at which the reader's queue starts, if it has one.
@@ -298,6 +300,9 @@ func (s *subscription) sendLog(b *batch, log *eventlog.Log, now time.Duration) {
 func (s *subscription) unfinished() bool {
 	s.topic.lock()
 	defer s.topic.unlock()
+	if s.viewer != nil {
+		s.viewer.hurry(s)
+	}
 	if s.consumer != nil && s.window.Len() > 0 && !s.ended() {
 		s.askSoon()
 		return true

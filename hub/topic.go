@@ -2,6 +2,7 @@ package hub
 
 import (
 	"crypto/rand"
+	"iter"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,8 +22,9 @@ type topic struct {
 	sequencer sequencer
 
 	// applying is held while a large request is added in slices, so that a read
-	// of the state sees all of it or none.
-	applying sync.Mutex
+	// of the whole state sees all of it or none.
+	applying  sync.Mutex
+	turnstile sync.Mutex // see lockInTurn
 
 	mu      sync.Mutex
 	rule    *rule
@@ -125,6 +127,36 @@ func (t *topic) inSlices(events []ackproto.Event, add func([]ackproto.Event)) {
 		add(slice)
 		if t.unlock(); len(events) > sliceEvents {
 			runtime.Gosched()
+		}
+	}
+}
+
+// lockInTurn takes the mutex for one step of long work. Such steps line up apart,
+// so a sweeper waits for one or two of them, however many callers scan at once.
+func (t *topic) lockInTurn() {
+	t.turnstile.Lock()
+	defer t.turnstile.Unlock()
+	t.lock()
+}
+
+// pause releases the mutex between two steps of long work.
+func (t *topic) pause() {
+	t.unlock()
+	runtime.Gosched()
+	t.lockInTurn()
+}
+
+// paced yields a request's events, and pauses between the slices of a large one,
+// which only the writer's goroutine may therefore pass.
+func (t *topic) paced(events []ackproto.Event) iter.Seq2[int, *ackproto.Event] {
+	return func(yield func(int, *ackproto.Event) bool) {
+		for i := range events {
+			if i > 0 && i%sliceEvents == 0 {
+				t.pause()
+			}
+			if !yield(i, &events[i]) {
+				return
+			}
 		}
 	}
 }

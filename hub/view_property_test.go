@@ -204,7 +204,7 @@ func TestViewInvariants(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			rule := hub.Rule{Policy: ackproto.Latest, Window: 1 + random.IntN(100), AckTimeout: 1000 * time.Hour}
-			withHub(t, rule, hub.Limits{Deletes: 1 + random.IntN(50)}, func(f *fixture) {
+			withSeed(t, seed, rule, hub.Limits{Deletes: 1 + random.IntN(50)}, func(f *fixture) {
 				world := &fleet{fixture: f, random: random, keys: 1 + random.IntN(120), cars: map[string]car{}}
 				for range 200 {
 					world.step()

@@ -3,6 +3,7 @@ package hub_test
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -172,5 +173,36 @@ func TestOtherPoliciesTakeNoView(t *testing.T) {
 		_, err = f.Info(ctx, topic, nil, hub.Scope{all})
 		f.wantCode(err, ackproto.Forbidden)
 		f.wantCode((<-f.start(hub.Request{Topic: topic, Events: events("a=1"), Scope: hub.Scope{all}})).Err, ackproto.Forbidden)
+	})
+}
+
+func TestASocketsViewsAreBoundedTogether(t *testing.T) {
+	withHub(t, latest, hub.Limits{}, func(f *fixture) {
+		keys := f.view(`{"keys":[` + strings.Join(numbered("%d", ackproto.MaxViewValues), ",") + `]}`)
+		r, count := f.connect(), 0
+		r.subscribe(topic, hub.SubscribeOptions{View: f.view(`{"keys":["a"]}`)})
+		for ; count < 10 && r.Subscribe(f.t.Context(), fmt.Sprint("t", count), hub.SubscribeOptions{View: keys}) == nil; count++ {
+		}
+		if count < 2 || count == 10 {
+			f.t.Fatalf("one socket got %d of the largest views", count)
+		}
+		f.wantCode(r.SetView(topic, keys, nil), ackproto.OverLimit)
+		f.check(r.SetView("t0", keys, nil))
+		r.take()
+		f.publish("a=1")
+		r.want("a=1")
+		r.Unsubscribe("t0", ackproto.UnsubscribedRequested)
+		f.check(r.SetView(topic, keys, nil))
+	})
+}
+
+func TestADrainDoesNotWaitForEvery(t *testing.T) {
+	withHub(t, latest, hub.Limits{}, func(f *fixture) {
+		r := f.watch(hub.SubscribeOptions{Every: time.Hour})
+		f.publish("a=1")
+		flushed := make(chan struct{}, 8)
+		r.WhenFlushed(func() { flushed <- struct{}{} })
+		r.want("subscribed@0 synced a=1")
+		f.wantEqual(len(flushed) > 0, true)
 	})
 }

@@ -47,13 +47,45 @@ func (v *viewer) takeOver(s *subscription) {
 	}
 }
 
-// change applies a new filter.
-func (v *viewer) change(s *subscription) {
-	if v.reader != nil {
+// viewerOf returns a subscription's viewer, and gives it one if need be.
+func viewerOf(s *subscription) *viewer {
+	if s.viewer == nil {
+		s.viewer = new(viewer)
+	}
+	return s.viewer
+}
+
+// setView lets a live reader be sent the rest of the log first, which spares it a reset.
+func (v *viewer) setView(s *subscription, to *View, answer []byte) {
+	if v.filter.View, v.answer = to, answer; s.live() {
+		s.schedule()
+	} else {
+		v.applyFilter(s)
+	}
+}
+
+func (v *viewer) setScope(s *subscription, to Scope) {
+	v.filter.Scope = to
+	v.applyFilter(s)
+}
+
+func (v *viewer) applyFilter(s *subscription) {
+	if v.reader == nil {
+		v.takeOver(s)
+	} else {
 		v.reader.SetFilter(v.filter)
 		v.wake()
 	}
 	s.schedule()
+}
+
+// hurry stops spacing the batches.
+func (v *viewer) hurry(s *subscription) {
+	if v.every > 0 {
+		v.every = 0
+		v.wake()
+		s.scheduleIfReady()
+	}
 }
 
 func (v *viewer) close() {
@@ -73,8 +105,9 @@ func (v *viewer) send(s *subscription, b *batch, now time.Duration) {
 		if pause := s.session.scans.pause(now); pause > 0 {
 			v.restFor(s, pause)
 		} else {
+			start := s.topic.hub.now() // now is from before the session's other topics
 			r.Step()
-			s.session.scans.spend(now, s.topic.hub.now())
+			s.session.scans.spend(start, s.topic.hub.now())
 		}
 	}
 	if v.rest != nil || r.Changing() {

@@ -21,7 +21,7 @@ func (wait) fits(s *subscription, adding load) bool {
 	switch {
 	case s.live():
 		return s.queueFits(adding, &s.session.waitBytes) && retained
-	case s.syncing:
+	case s.syncing: // catching up does not count against the queue
 		return retained
 	default: // other nodes' events have pushed it off its queue, but it still holds this node's publishers
 		queued, _ := t.gate.measure(s.position, load{t.rule.Queue, math.MaxInt32}, adding)
@@ -39,7 +39,7 @@ func (w wait) onPressure(s *subscription) {
 }
 
 func (wait) needs(s *subscription) uint64 {
-	if s.live() || s.replaying() && !s.topic.sequencer.keepsLog() {
+	if s.live() || !s.topic.sequencer.keepsLog() {
 		return s.acked() + 1
 	}
 	return math.MaxUint64

@@ -23,6 +23,18 @@ type View struct {
 	sample float64         // 0 for all keys
 	placed *bool
 	values int // counted against ackproto.MaxViewValues
+	size   int
+}
+
+// entryOverhead is the memory of a key or token in a View, and of its place in an Index.
+const entryOverhead = 128
+
+// Size estimates the memory of v, which may be nil, while one reader looks through it.
+func (v *View) Size() int {
+	if v == nil {
+		return 0
+	}
+	return v.size
 }
 
 // Parse reads a view's JSON. It ignores nothing: its error is an *ackproto.Error
@@ -35,7 +47,7 @@ func Parse(text []byte) (*View, error) {
 	if compact.Kind() != '{' || !compact.IsValid() || compact.Compact() != nil {
 		return nil, ackproto.Errorf(ackproto.BadRequest, `a view is a JSON object that repeats no name, such as {"keys":["bus-7"]}`)
 	}
-	v := &View{text: string(compact)}
+	v := &View{text: string(compact), size: 2 * len(compact)}
 	for name, value := range record.Value(compact).Items() {
 		if err := v.read(string(name), value); errors.Is(err, errTooManyValues) {
 			return nil, ackproto.Errorf(ackproto.TooBig, "%v", err)
@@ -84,6 +96,7 @@ func (v *View) readKeys(list record.Value) error {
 			return errTooManyValues
 		}
 		v.keys[string(key.Text())] = true
+		v.size += entryOverhead
 	}
 	return nil
 }

@@ -104,6 +104,9 @@ func (v *View) readValues(list record.Value) (map[token]bool, error) {
 			tokens[token{false, string(shortest(text))}] = true
 		}
 	}
+	for token := range tokens {
+		v.size += entryOverhead + len(token.text)
+	}
 	return tokens, nil
 }
 
