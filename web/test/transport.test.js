@@ -47,7 +47,8 @@ async function echo(Socket, url) {
   await new Promise((resolve, reject) => {
     socket.onclose = ({ code, reason }) => reject(new Error(`${code} ${reason}`));
     socket.onopen = () => {
-      for (const events of requests) socket.send(JSON.stringify({ op: "publish", topic: "disconnect", events }));
+      for (const events of requests)
+        socket.send(JSON.stringify({ op: "publish", topic: "disconnect", events }));
     };
     socket.onmessage = ({ data }) => {
       received.push(...(JSON.parse(data).events ?? []).map((event) => event.data));
@@ -63,7 +64,11 @@ const blankPage = (t) => serve(t, (_, reply) => reply.setHeader("Content-Type", 
 const runners = [
   ["Node's ws", {}, (_, url) => echo(WebSocket, url)],
   ["Chromium", inBrowser, async (t, url) => (await openPage(t, await blankPage(t))).evaluate(echoing(url))],
-  ["Firefox", inFirefox, async (t, url) => (await openInFirefox(t, await blankPage(t)))(`() => ${echoing(url)}`)],
+  [
+    "Firefox",
+    inFirefox,
+    async (t, url) => (await openInFirefox(t, await blankPage(t)))(`() => ${echoing(url)}`),
+  ],
 ];
 const echoing = (url) => `(${echo})(WebSocket, "${url}")`;
 
