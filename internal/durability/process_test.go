@@ -145,6 +145,12 @@ func (g *gateway) start(wrapper ...string) *gateway {
 	if g.process = launch(g.t, "listening", nil, append(wrapper, g.args...)...); g.gone() {
 		g.t.Fatalf("the gateway did not start: %s", g.output())
 	}
+	started := g.process
+	g.t.Cleanup(func() {
+		if strings.Contains(started.output(), "is damaged") {
+			g.t.Errorf("a crash or an election passed for damage: %s", started.output())
+		}
+	})
 	return g
 }
 

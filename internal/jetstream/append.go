@@ -26,8 +26,8 @@ const (
 
 func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcome {
 	outcomes := make([]hub.Outcome, len(entries))
-	for from, to := 0, 0; from < len(entries); from = to {
-		to = from + shareRecord(entries[from:])
+	for from := 0; from < len(entries); {
+		to := from + shareRecord(entries[from:])
 		if err := l.explain(l.commit(ctx, entries[from:to], outcomes[from:to])); err != nil {
 			for i := from; i < len(outcomes); i++ { // a failure of the store is one for all that wait
 				if outcomes[i].Err == nil && !outcomes[i].Receipt.Duplicate {
@@ -39,6 +39,7 @@ func (l *topicLog) Append(ctx context.Context, entries []hub.Entry) []hub.Outcom
 		if refused := slices.IndexFunc(outcomes[from:to], func(o hub.Outcome) bool { return o.Err != nil }); refused >= 0 {
 			return outcomes[:from+refused+1]
 		}
+		from = to
 	}
 	return outcomes
 }

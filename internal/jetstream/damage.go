@@ -13,7 +13,7 @@ import (
 )
 
 // A damage says that something which was stored is missing or unreadable.
-type damage struct { //nolint:errname // it reads better as a noun
+type damage struct {
 	what string
 	// recheck, where set, looks again, and returns nil if the damage is gone.
 	recheck func(context.Context) error

@@ -39,6 +39,13 @@ func cutOff(size int) func([]byte) []byte {
 	return func(data []byte) []byte { return data[:len(data)-size] }
 }
 
+func cutAt(text string) func([]byte) []byte {
+	return func(data []byte) []byte {
+		before, _, _ := bytes.Cut(data, []byte(text))
+		return before
+	}
+}
+
 func flipIn(text string) func([]byte) []byte {
 	return func(data []byte) []byte {
 		data[bytes.LastIndex(data, []byte(text))] ^= 1
@@ -240,7 +247,7 @@ func TestARepairKeepsKeyedState(t *testing.T) {
 		edit                  func([]byte) []byte
 	}{
 		{"LOG", "events 6 to 6 are lost", "[a b big d]", flipIn("after it")},
-		{"LOG", "events 4 to 5 are lost, but not the keyed state", "[a b big]", func(data []byte) []byte { return data[:bytes.Index(data, []byte("in the snapshot"))] }},
+		{"LOG", "events 4 to 5 are lost, but not the keyed state", "[a b big]", cutAt("in the snapshot")},
 		{"STATE", "the snapshot of its keyed state is lost", "[b big c d]", flipIn("first")},
 	} {
 		config := Config{DataDir: copyDir(t, w.store.config.DataDir)}
@@ -345,6 +352,10 @@ func TestRetentionAndCrashesAreNoDamage(t *testing.T) {
 		w.put(entry(text(900_000)))
 	}
 	w.trimAt(time.Now())
+	another := open(t, w.store, "another") // its delete empties the two other streams
+	another.put(entry("a=1"))
+	another.claim("", "ledger")
+	want(t, "snapshot", another.snapshot(t.Context()), nil)
 	want(t, "delete", w.store.Delete(t.Context(), "another"), nil)
 	crashed := open(t, openStore(t, Config{DataDir: copyDir(t, w.store.config.DataDir)}, durableLog), w.topic)
 	for _, w := range []*witness{crashed, w.restart(durableLog)} {

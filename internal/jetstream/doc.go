@@ -10,4 +10,8 @@
 // files of receipts. Any node may write them, and part of a chain is removed
 // only once they cover it. NATS itself never discards a record, and a topic's
 // last record stays, so its epoch and counter outlive its events.
+//
+// A chain loses messages only from its start. So one that is missing elsewhere
+// is damage, which fails readiness until Repair has copied the rest. Package codec
+// has the bytes of all that is stored.
 package jetstream

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -27,10 +28,9 @@ var format1Rules = []hub.Rule{
 
 func unpackFormat1(t *testing.T) (dir string) {
 	t.Helper()
-	file, err := os.Open("testdata/format1.tar.gz")
-	want(t, "open", err, nil)
-	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
+	zipped, err := os.ReadFile("testdata/format1.tar.gz")
+	want(t, "read", err, nil)
+	unzipped, err := gzip.NewReader(bytes.NewReader(zipped))
 	want(t, "gzip", err, nil)
 	dir, archive := t.TempDir(), tar.NewReader(unzipped)
 	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {

@@ -75,7 +75,7 @@ func Open(config Config, rules []hub.Rule, logger *slog.Logger) (*Store, error) 
 	}
 	s := newStore(config, logger)
 	s.rules.Store(checked)
-	if err := s.start(rules); err != nil {
+	if err := s.start(); err != nil {
 		s.Close()
 		if isDamage(err) {
 			err = fmt.Errorf("it is damaged (%w): run `gateway repair` to see what is lost and keep the rest, or restore a backup", err)
@@ -128,7 +128,7 @@ func (s *Store) reach(why purpose) (err error) {
 
 func (s *Store) stream(name string) stream { return stream{name, s.client, new(linkCache), s.extent} }
 
-func (s *Store) start(rules []hub.Rule) error {
+func (s *Store) start() error {
 	if err := s.reach(serving); err != nil {
 		return err
 	}
