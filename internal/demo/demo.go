@@ -51,7 +51,7 @@ func configure(upstreamURL string) config.Config {
 	const window, queue, retain = 4, 16, 120
 	return config.Config{
 		Drain:       100 * time.Millisecond, // there is no crowd whose return must be spread
-		Tiles:       "." + tilesPath, // relative, as all that the pages load
+		Tiles:       "." + tilesPath,        // relative, so that it works under a path prefix
 		TilesCredit: "A simulated fleet on an invented island",
 		Topics: []hub.Rule{
 			{Match: fleetTopic, Policy: ackproto.Latest},

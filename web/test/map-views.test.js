@@ -101,7 +101,7 @@ test("a topic too large to draw is shown as a sample, and whole from close by", 
   await holds(["v0", "v200"]);
 });
 
-test("real sources are placed, with nothing configured", withShared, async (t) => {
+test("real sources are placed, with no position configured", withShared, async (t) => {
   const placed = {
     "inputs/map-attributes.json": 2,
     "inputs/map-comma.csv": 2,
@@ -111,9 +111,12 @@ test("real sources are placed, with nothing configured", withShared, async (t) =
     "inputs/map-siri.json": 2,
     "inputs/records-one-object.json": 1,
     "feeds/ais-1.geojson": 112,
+    "feeds/arcgis-limit.json --pages first": 1,
     "feeds/dump1090-aircraft.json": 54,
+    "feeds/firms.csv --key latitude,longitude,acq_time": 2575,
     "feeds/gbfs-tier-series/1.json": 844,
     "feeds/gtfsrt-ct.json": 110,
+    "feeds/gtfsrt-nyc-bus.pb": 3018,
     "feeds/mbta-jsonapi.json": 7,
     "feeds/ods-velib.csv": 1472,
     "feeds/opensky-states.json": 5384,
@@ -124,7 +127,7 @@ test("real sources are placed, with nothing configured", withShared, async (t) =
   const url = await serve(t, (request, reply) => reply.end(readFileSync(join(shared, request.url))));
   for (const [file, count] of Object.entries(placed)) {
     await t.test(file, async (t) => {
-      const gateway = await startGateway(t, { args: ["serve", "--feed", `${url}/${file}`] });
+      const gateway = await startGateway(t, { args: ["serve", "--feed", ...`${url}/${file}`.split(" ")] });
       const info = await eventually(async () => {
         const [{ name, keys }] = (await gateway.request("/v1/topics")).topics;
         assert.ok(keys > 0);

@@ -241,7 +241,7 @@ test("the table keeps digits, and the search keeps case and works by keyboard", 
   await gateway.request("/v1/topics/latest", "POST", body);
   const page = await openPage(t, gateway.url);
   await shows(page, "#records", /0\.00000081\s+\[1\.0,1E3\].*64000\.50/s);
-  await shows(page, "#unplaced-note", /No record has a position/);
+  await shows(page, "#unplaced-note", /None of these records has a position/);
   for (const key of ["BTC", "btc"]) {
     await page.fill("#search", key);
     await page.press("#search", "Enter");

@@ -41,7 +41,7 @@ function diagnose(connection, watch) {
   if (refusal) return bad("Not shown", "This cannot be shown.", explain(refusal));
   if (topic?.error)
     return bad("Waiting", "Not live: the gateway cannot serve this topic yet.", explain(topic.error));
-  if (topic?.stale) {
+  if (topic?.stale && topic.state === "live") {
     const detail = messages("silent") || "The feed has not succeeded since the gateway started.";
     return bad("Stale", "Not live: these are the last known records.", detail);
   }
@@ -60,10 +60,8 @@ function diagnose(connection, watch) {
  */
 function countRecords({ plan, map, whole, loaded }) {
   if (!plan) return "–";
-  const offline = map.records?.status.state === "connecting" && map.records.size > 0;
-  const held = map.records?.size ?? 0;
-  const matching =
-    whole && (loaded || offline) ? held : Math.max(plan.matching.keys, map.records?.status.stale ? held : 0);
+  const { size: held = 0, status } = map.records ?? {};
+  const matching = whole && loaded ? held : Math.max(plan.matching.keys, status?.stale ? held : 0);
   const count = formatCount(matching);
   return plan.view.where ? `${count} of ${formatCount(Math.max(plan.total, matching))}` : count;
 }

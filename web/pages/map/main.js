@@ -1,6 +1,6 @@
 // The map page: one `latest` topic, as markers and as a table.
 
-import { isDenial, openSocket } from "../api.js";
+import { openSocket } from "../api.js";
 import { credential } from "../credential.js";
 import { find } from "../dom.js";
 import { parseExactly } from "../exact.js";
@@ -45,7 +45,7 @@ const search = new Search(topic, { onInput: highlight, onPick: pick });
 const filterField = find("#filter", HTMLInputElement);
 /** @type {{text: string, where: ReturnType<typeof parseFilter>}} */
 let filter = { text: "", where: undefined };
-let denied = false;
+let askedToSignIn = false;
 
 filterField.value = link.filter;
 filterField.oninput = () => (filterField.value ? filterField.setCustomValidity("") : applyFilter());
@@ -136,11 +136,8 @@ function renderText() {
   renderHealth(gateway.status, watch);
   renderNotes(topic, watch, layer.inView);
 
-  const ended = watch.map.records?.status.error ?? gateway.status.error;
-  if (
-    !denied &&
-    (denied = isDenial(watch.error) || (isDenial(ended) && watch.map.records?.status.state === "closed"))
-  ) {
+  if (watch.denied && !askedToSignIn) {
+    askedToSignIn = true;
     const reason = credential
       ? "What you signed in with does not open this topic."
       : "This topic is private.";

@@ -39,8 +39,7 @@ export class UnplacedTable {
     // What the page holds is newer than the gateway's count, where it holds everything.
     const { keys = 0, placed = 0 } = plan?.matching ?? {};
     const size = whole ? held.length : keys - placed;
-    const alone =
-      size > 0 && size === (whole ? records?.size : keys) && (!whole || placed === 0 || this.#watch.loaded);
+    const alone = size > 0 && placed === 0 && size === (whole ? records?.size : keys);
     if (alone !== this.#alone) this.#drawer.open = this.#alone = alone;
     find("#stage").hidden = alone;
     this.#drawer.hidden = size === 0;
@@ -55,7 +54,7 @@ export class UnplacedTable {
     const sample = plan?.unplaced?.sample;
     const notes = [
       alone &&
-        "No record has a position that the gateway knows. If they have coordinates, name them in the rule's “position”.",
+        "None of these records has a position that the gateway knows. If they have coordinates, name them in the rule's “position”.",
       sample && `Listing ${oneIn(sample)}; the search finds any key.`,
       matches && listed.length === 0 && "No key in this table matches the search.",
     ];

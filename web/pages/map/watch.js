@@ -62,6 +62,12 @@ export class Watch {
     return this.#planned === this.#wish && this.map.loaded;
   }
 
+  /** Whether it would take another credential to go on. */
+  get denied() {
+    const status = this.map.records?.status;
+    return isDenial(this.error) || (status?.state === "closed" && isDenial(status.error));
+  }
+
   get unanswered() {
     return performance.now() - this.#askedAt > PATIENCE;
   }
@@ -114,7 +120,7 @@ export class Watch {
     for (;;) {
       const started = performance.now();
       if (!document.hidden || !this.plan) await this.#replan();
-      if (isDenial(this.error) || !this.#open) return;
+      if (this.denied || !this.#open) return;
       if (this.#planned !== this.#wish && !this.error && !document.hidden) continue;
       // A topic that takes long to count is counted less often.
       const pause = Math.max(POLL_INTERVAL, Math.min(LONGEST_PAUSE, 5 * (performance.now() - started)));
