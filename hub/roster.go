@@ -70,7 +70,7 @@ func (r *roster) Subscribe(ctx context.Context, name string, options SubscribeOp
 		return err
 	}
 	sub := &subscription{session: r.session, topic: t, cursor: ended{}, noAcks: options.NoAcks, startedAt: r.session.hub.now(), onEnd: options.Ended}
-	sub.acks.reader = sub
+	sub.acks = acks{reader: sub}
 	if options.Consumer == "" {
 		return policy.subscribe(ctx, sub, &options)
 	}

@@ -65,7 +65,7 @@ var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // NewSession starts a session. The caller must Close it.
 func (h *Hub) NewSession(conn Conn) *Session {
 	s := &Session{hub: h, conn: conn, sweeper: h.sweepers[h.nextSweeper.Add(1)%uint32(len(h.sweepers))]}
-	s.roster.session = s
+	s.roster = roster{session: s}
 	return s
 }
 

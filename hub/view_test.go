@@ -181,7 +181,8 @@ func TestASocketsViewsAreBoundedTogether(t *testing.T) {
 		keys := f.view(`{"keys":[` + strings.Join(numbered("%d", ackproto.MaxViewValues), ",") + `]}`)
 		r, count := f.connect(), 0
 		r.subscribe(topic, hub.SubscribeOptions{View: f.view(`{"keys":["a"]}`)})
-		for ; count < 10 && r.Subscribe(f.t.Context(), fmt.Sprint("t", count), hub.SubscribeOptions{View: keys}) == nil; count++ {
+		for count < 10 && r.Subscribe(f.t.Context(), fmt.Sprint("t", count), hub.SubscribeOptions{View: keys}) == nil {
+			count++
 		}
 		if count < 2 || count == 10 {
 			f.t.Fatalf("one socket got %d of the largest views", count)
