@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,6 +39,7 @@ type sourceFlags struct {
 	Key      []string      `placeholder:"PATH" help:"Each record's key; several fields with commas between them."`
 	Pages    string        `placeholder:"WAY" help:"How to get further pages, as in a config file: first, link or '{offset: start}'."`
 	Time     string        `placeholder:"PATH" help:"Where the reply has the time of its data."`
+	Position []string      `placeholder:"LAT,LON" help:"Where a record's coordinates are, if they are not found unaided."`
 	Encoding string        `placeholder:"CHARSET" help:"The reply's character set, if it does not say."`
 	Decimal  string        `placeholder:"MARK" help:"The decimal mark in CSV: comma or point."`
 	OK       string        `name:"ok" placeholder:"FIELD[=VALUE]" help:"What marks a good JSON or XML reply."`
@@ -78,6 +80,11 @@ func (c *sourceFlags) feed(url string) (f bridge.Feed, err error) {
 		Encoding: c.Encoding, Decimal: httpsource.Decimal(c.Decimal),
 	}
 	source.SetKey(c.Key...)
+	if len(c.Position) == 2 && !slices.Contains(c.Position, "") {
+		source.Position = httpsource.Position{Lat: c.Position[0], Lon: c.Position[1]}
+	} else if len(c.Position) > 0 {
+		return f, errors.New("--position takes two paths, the latitude's first, as in 6,5")
+	}
 	if c.Pages != "" {
 		if source.Pages, err = config.ParsePages(c.Pages); err != nil {
 			return f, fmt.Errorf("--pages %w", err)

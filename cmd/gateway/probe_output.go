@@ -22,9 +22,15 @@ import (
 
 // probedFile is the part of a config file that probe writes.
 type probedFile struct {
-	Limits map[string]int `yaml:",omitempty"`
-	Topics []probedRule   `yaml:",omitempty"`
+	Limits probedLimits `yaml:",omitempty"`
+	Topics []probedRule `yaml:",omitempty"`
 	Feeds  []probedFeed
+}
+
+type probedLimits struct {
+	Keys          int   `yaml:",omitempty"`
+	EventBytes    int   `yaml:"event_bytes,omitempty"`
+	RetainedBytes int64 `yaml:"retained_bytes,omitempty"`
 }
 
 type probedRule struct {
@@ -114,10 +120,10 @@ func probedConfig(f bridge.Feed, found *probe.Result) ([]byte, error) {
 }
 
 // limitsFor raises each limit that the reply exceeds to twice what it needs.
-func limitsFor(reply *httpsource.Reply) map[string]int {
-	limits, defaults := map[string]int{}, hub.Limits{}.WithDefaults()
+func limitsFor(reply *httpsource.Reply) (limits probedLimits) {
+	defaults := hub.Limits{}.WithDefaults()
 	if len(reply.Records) > defaults.Keys {
-		limits["keys"] = 2 * len(reply.Records)
+		limits.Keys = 2 * len(reply.Records)
 	}
 	const overhead = 256 // for each key, beside its data
 	var largest, total int
@@ -126,10 +132,10 @@ func limitsFor(reply *httpsource.Reply) map[string]int {
 		total += 2*len(record.Key) + len(record.Data) + overhead
 	}
 	if largest > defaults.EventBytes {
-		limits["event_bytes"] = 2 * largest
+		limits.EventBytes = 2 * largest
 	}
-	if needed := 2 * total; int64(needed) > defaults.RetainedBytes { // one topic may take half
-		limits["retained_bytes"] = 2 * needed
+	if needed := 2 * int64(total); needed > defaults.RetainedBytes { // one topic may take half
+		limits.RetainedBytes = 2 * needed
 	}
 	return limits
 }

@@ -45,7 +45,7 @@ func (c *sourceFlags) asWords() (words []string) {
 	}
 	for _, flag := range [][]string{
 		{"--keys", list(c.Keys)}, {"--format", c.Format}, {"--records", c.Records}, {"--key", list(c.Key)}, {"--pages", c.Pages},
-		{"--time", c.Time}, {"--encoding", c.Encoding}, {"--decimal", c.Decimal}, {"--ok", c.OK},
+		{"--time", c.Time}, {"--position", list(c.Position)}, {"--encoding", c.Encoding}, {"--decimal", c.Decimal}, {"--ok", c.OK},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag...)

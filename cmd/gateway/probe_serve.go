@@ -25,6 +25,7 @@ type feedFlags struct {
 	TilesCredit  string        `env:"GATEWAY_TILES_CREDIT" placeholder:"TEXT" help:"The credit that the tiles' provider asks for."`
 
 	started bool
+	limits  probedLimits // that the reply at the start needed; no reload can change them
 	found   atomic.Pointer[httpsource.Config]
 }
 
@@ -45,6 +46,9 @@ func (c *feedFlags) addTo(ctx context.Context, cfg *config.Config, logger *slog.
 	if err != nil {
 		return fmt.Errorf("--feed: %w", c.Source.explain(err, "gateway serve --feed", c.Feed))
 	}
+	l := &cfg.Limits.Hub
+	l.Keys, l.EventBytes = cmp.Or(l.Keys, c.limits.Keys), cmp.Or(l.EventBytes, c.limits.EventBytes)
+	l.RetainedBytes = cmp.Or(l.RetainedBytes, c.limits.RetainedBytes)
 	if err := cfg.AddFeed(f); err != nil {
 		return fmt.Errorf("--feed: its %w", err)
 	}
@@ -58,9 +62,11 @@ func (c *feedFlags) feedSoFar(ctx context.Context, logger *slog.Logger, reload f
 	}
 	if !c.started {
 		c.started = true
-		if _, err := c.probe(ctx, given, logger); probe.MayPass(err) {
+		if found, err := c.probe(ctx, given, logger); err == nil {
+			c.limits = limitsFor(found.Reply)
+		} else if probe.MayPass(err) {
 			logger.Warn("the source of --feed is not answering; the gateway starts, and keeps trying", "error", err)
-		} else if err != nil {
+		} else {
 			return given, err
 		}
 	}
@@ -72,19 +78,22 @@ func (c *feedFlags) feedSoFar(ctx context.Context, logger *slog.Logger, reload f
 	}
 	f.Source.Shape = httpsource.Shape{} // the probe will give it
 	f.Probe = func(ctx context.Context) (httpsource.Config, error) {
-		source, err := c.probe(ctx, given, logger)
-		if source.Position != (httpsource.Position{}) {
+		found, err := c.probe(ctx, given, logger)
+		if err != nil {
+			return httpsource.Config{}, err
+		}
+		if found.Source.Position != (httpsource.Position{}) {
 			reload()
 		}
-		return source, err
+		return found.Source, nil
 	}
 	return f, err
 }
 
-func (c *feedFlags) probe(ctx context.Context, given bridge.Feed, logger *slog.Logger) (httpsource.Config, error) {
+func (c *feedFlags) probe(ctx context.Context, given bridge.Feed, logger *slog.Logger) (*probe.Result, error) {
 	found, err := c.Source.probe(ctx, given, min(probePause, c.FeedInterval))
 	if err != nil {
-		return httpsource.Config{}, err
+		return nil, err
 	}
 	s, reply := found.Source, found.Reply
 	logger.Info("probed the feed", "topic", probedName, "format", reply.Format, "records", s.Records, "key", keyName(&s),
@@ -93,5 +102,5 @@ func (c *feedFlags) probe(ctx context.Context, given bridge.Feed, logger *slog.L
 		logger.Info(note)
 	}
 	c.found.Store(&s)
-	return s, nil
+	return found, nil
 }

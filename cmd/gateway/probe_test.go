@@ -66,8 +66,10 @@ func TestProbePrintsAConfigThatWorks(t *testing.T) {
 			map[string]string{"a": `{"bike_id":"a","n":1.0}`, "b": `{"bike_id":"b"}`, "c": `{"bike_id":"c"}`},
 			"# records: 5 at data.bikes\n# key:     bike_id\n# keys:    3 distinct, 1 duplicates, 1 records without one\n",
 		},
-		"rows": {`[["a",-120.123,45.123]]`, nil, map[string]string{"a": `["a",-120.123,45.123]`}, `position: {lat: "2", lon: "1"}`},
-		"CSV":  {"\ufeffn;id\r\n1.50;a\r\n", nil, map[string]string{"a": `{"n":1.50,"id":"a"}`}, "format: csv"},
+		"rows":             {`[["a",-120.123,45.123]]`, nil, map[string]string{"a": `["a",-120.123,45.123]`}, `position: {lat: "2", lon: "1"}`},
+		"a given position": {`[["a",8.123,45.123]]`, []string{"--position=2,1"}, map[string]string{"a": `["a",8.123,45.123]`}, `position: {lat: "2", lon: "1"}`},
+		"lists by name":    {`{"A":[{"id":1}],"B":[{"id":2}],"n":2}`, []string{"--records=*"}, map[string]string{"1": `{"id":1}`, "2": `{"id":2}`}, "records: '*'"},
+		"CSV":              {"\ufeffn;id\r\n1.50;a\r\n", nil, map[string]string{"a": `{"n":1.50,"id":"a"}`}, "format: csv"},
 		"hints": {
 			"id,name\n1,\xe9\n", []string{"--encoding=latin1", "--key=name"}, map[string]string{"é": `{"id":1,"name":"é"}`}, "encoding: latin1",
 		},
@@ -195,6 +197,24 @@ func TestServeFeedNeedsNoConfigAndStartsWhileItsSourceIsDown(t *testing.T) {
 		if len(topic.Events) != 1 || string(topic.Events[0].Data) != row || topic.Policy != "latest" || topic.Position.Lat != "2" {
 			t.Errorf("got %+v", topic)
 		}
+	}
+}
+
+func TestServeFeedRaisesTheLimitsThatItsReplyNeeds(t *testing.T) {
+	polled := make(chan struct{}, 1)
+	url := serveFeed(t, upstreamWith(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `[{"id":1,"shape":"%s"}]`, strings.Repeat("x", 1<<20))
+		select {
+		case polled <- struct{}{}:
+		default:
+		}
+	}))
+	for range 4 { // the probe, a poll that has ended, and one that may have been under way
+		<-polled
+	}
+	var info struct{ Keys int }
+	if getJSON(t, url+"/v1/topics/feed/info", &info); info.Keys != 1 {
+		t.Errorf("the topic has %d keys", info.Keys)
 	}
 }
 

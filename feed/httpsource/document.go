@@ -118,7 +118,7 @@ func (d *Document) locate(at record.Path) {
 }
 
 // gather follows a path. Where it meets an array and names no position, it goes
-// on in every element.
+// on in every element, as * does in every list or object that is a member.
 func (d *Document) gather(found []record.Value, v record.Value, at record.Path) []record.Value {
 	if list := at.In(v); list != nil {
 		return append(found, list)
@@ -129,6 +129,12 @@ func (d *Document) gather(found []record.Value, v record.Value, at record.Path) 
 		}
 	} else if next := v.Get(at[0]); next != nil {
 		found = d.gather(found, next, at[1:])
+	} else if at[0] == AnyMember {
+		for _, member := range v.Items() {
+			if member.IsContainer() {
+				found = d.gather(found, member, at[1:])
+			}
+		}
 	}
 	return found
 }

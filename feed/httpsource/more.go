@@ -51,13 +51,16 @@ func (e *MoreError) Error() string {
 
 // The folded names of the members in which APIs speak of paging.
 var (
-	nextNames   = regexp.MustCompile(`^(@odata\.)?next(page)?(url|uri|link|href)?$`)
+	nextNames   = regexp.MustCompile(`^(@?\w+\.)?next(page)?(url|uri|link|href)?$`)
 	cursorNames = regexp.MustCompile(`^(next(page)?(cursor|token)|endcursor|continuationtoken|nextoffset)$`)
-	flagNames   = regexp.MustCompile(`^(hasmore|hasnext|hasnextpage|more|moredata|exceededtransferlimit|istruncated)$`)
-	totalNames  = regexp.MustCompile(`^(total(count|results|records|items|elements|entries|features|rows|size)?|count|@odata\.count|nhits|numfound|numbermatched)$`)
+	flagNames   = regexp.MustCompile(`^(hasmore|hasnext|hasnextpage|more|moredata|exceededtransferlimit|limitexceeded|istruncated)$`)
+	totalNames  = regexp.MustCompile(`^(total(count|results|records|items|elements|entries|features|rows|size)?|count|@?(odata|iot)\.count|nhits|numfound|numbermatched)$`)
 	pagesNames  = regexp.MustCompile(`^(totalpages|pagecount|lastpage|pages)$`)
+	// tokenNames hold a cursor if their value is opaque. As numbers they echo the request.
+	tokenNames = regexp.MustCompile(`^(cursor|after|offset)$`)
 	// holderNames are the objects, off the way to the records, that may hold such members.
 	holderNames = regexp.MustCompile(`meta|pag|link|cursor|^(info|properties|0)$`)
+	opaque      = regexp.MustCompile(`^"[^\s]*[a-zA-Z][^\s]*"$`)
 	// A "next" may as well be a time or a stop.
 	urlStart = regexp.MustCompile(`^(https?://|/|[^\s?]*\?[^\s=]+=)`)
 )
@@ -87,6 +90,8 @@ func (s *Signs) search(object record.Value, at, toRecords record.Path, records i
 			s.Next = path.String()
 		case cursorNames.MatchString(name) && cursorIn(v) != "":
 			s.Cursor = path.String()
+		case tokenNames.MatchString(name) && s.Cursor == "" && opaque.Match(v) && !isTime(v):
+			s.Cursor = path.String()
 		case flagNames.MatchString(name) && says(v, "true"), name == "nextpage" && n > 0:
 			s.Flag = path.String()
 		case flagNames.MatchString(name) && says(v, "false"):
@@ -99,6 +104,11 @@ func (s *Signs) search(object record.Value, at, toRecords record.Path, records i
 			s.search(v, path, nil, records)
 		}
 	}
+}
+
+func isTime(v record.Value) bool {
+	_, ok := v.Moment()
+	return ok
 }
 
 func isCount(v record.Value) bool {

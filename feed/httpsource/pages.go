@@ -161,7 +161,7 @@ func (p *pager) isUnfinished(signs Signs, count int) bool {
 func (p *pager) next(page *Page, doc *Document, signs Signs, number int) (*url.URL, error) {
 	const maxEmpties = 3 // some sources never stop pointing on
 	switch {
-	case p.empties == maxEmpties:
+	case p.empties == maxEmpties, p.empties > 0 && p.total > 0 && p.skipped()+p.read >= p.total:
 		return nil, nil
 	case p.Link:
 		return p.source.Resolve(page, nextInHeader(page))
@@ -196,9 +196,13 @@ func (p *pager) skipped() int {
 	return n
 }
 
-// withParameter returns the source's URL with one parameter set, and the others as they were written.
 func (p *pager) withParameter(name, value string) *url.URL {
-	u := *p.source.client.home
+	return WithParameter(p.source.client.home, name, value)
+}
+
+// WithParameter returns a URL with one query parameter set, and the others as they were written.
+func WithParameter(address *url.URL, name, value string) *url.URL {
+	u := *address
 	pairs := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool {
 		written, _, _ := strings.Cut(pair, "=")
 		unescaped, _ := url.QueryUnescape(written)

@@ -38,17 +38,18 @@ func TestPages(t *testing.T) {
 		byQuery map[string]string // the members of each page; a line above them is its Link header
 		want    string
 	}{
-		"link":         {Pages{Link: true}, map[string]string{"": `<?p=9>; rel="last", <?p=2,3>; title="a, b"; rel="next more"` + "\n" + first, "p=2,3": second}, "a b c"},
-		"next":         {Pages{Next: "next"}, map[string]string{"": first + `,"next":"/?p=2"`, "p=2": second + `,"next":null`}, "a b c"},
-		"OGC links":    {Pages{Next: "links"}, map[string]string{"": first + `,"links":[{"rel":"self","href":"/"},{"rel":"next","href":"?p=2"}]`, "p=2": second}, "a b c"},
-		"cursor":       {Pages{Cursor: "c", Param: "at"}, map[string]string{"": first + `,"c":"x&y"`, "at=x%26y": second + `,"c":"z","has_more":false`}, "a b c"},
-		"offset":       {Pages{Offset: "o"}, map[string]string{"": first + `,"total":3`, "o=2": second + `,"total":3`}, "a b c"},
-		"until empty":  {Pages{Offset: "o"}, map[string]string{"": first, "o=2": second, "o=3": `"r":[]`}, "a b c"},
-		"pages from 1": {Pages{Page: "p"}, map[string]string{"": first + `,"has_more":true`, "p=1": first + `,"has_more":true`, "p=2": second}, "a b c"},
-		"pages from 0": {Pages{Page: "p"}, map[string]string{"": first + `,"total_pages":2`, "p=1": second + `,"total_pages":2`}, "a b c"},
-		"first":        {Pages{First: true}, map[string]string{"": first + `,"total":3`}, "a b"},
+		"link":           {Pages{Link: true}, map[string]string{"": `<?p=9>; rel="last", <?p=2,3>; title="a, b"; rel="next more"` + "\n" + first, "p=2,3": second}, "a b c"},
+		"next":           {Pages{Next: "next"}, map[string]string{"": first + `,"next":"/?p=2"`, "p=2": second + `,"next":null`}, "a b c"},
+		"OGC links":      {Pages{Next: "links"}, map[string]string{"": first + `,"links":[{"rel":"self","href":"/"},{"rel":"next","href":"?p=2"}]`, "p=2": second}, "a b c"},
+		"cursor":         {Pages{Cursor: "c", Param: "at"}, map[string]string{"": first + `,"c":"x&y"`, "at=x%26y": second + `,"c":"z","has_more":false`}, "a b c"},
+		"offset":         {Pages{Offset: "o"}, map[string]string{"": first + `,"total":3`, "o=2": second + `,"total":3`}, "a b c"},
+		"until empty":    {Pages{Offset: "o"}, map[string]string{"": first, "o=2": second, "o=3": `"r":[]`}, "a b c"},
+		"pages from 1":   {Pages{Page: "p"}, map[string]string{"": first + `,"has_more":true`, "p=1": first + `,"has_more":true`, "p=2": second}, "a b c"},
+		"pages from 0":   {Pages{Page: "p"}, map[string]string{"": first + `,"total_pages":2`, "p=1": second + `,"total_pages":2`}, "a b c"},
+		"links for ever": {Pages{Next: "n"}, map[string]string{"": first + `,"total":2,"n":"?p=2"`, "p=2": `"r":[],"total":2,"n":"?p=3"`}, "a b"},
+		"first":          {Pages{First: true}, map[string]string{"": first + `,"total":3`}, "a b"},
 
-		"no more, though there are numbers": {Pages{}, map[string]string{"": first + `,"count":2,"next":"Main St","stats":{"total":9},"next_cursor":""`}, "a b"},
+		"no more, though there are numbers": {Pages{}, map[string]string{"": first + `,"count":2,"next":"Main St","stats":{"total":9},"next_cursor":"","offset":"0","after":"2027-01-01T00:00:00Z"`}, "a b"},
 		"unset, with a total":               {Pages{}, map[string]string{"": first + `,"meta":{"total_count":5}`}, "error: 2 of 5 records; set pages"},
 		"unset, with a link":                {Pages{}, map[string]string{"": "</?p=2>; rel=next\n" + first}, "error: or write pages: first"},
 		"unset, with a flag":                {Pages{}, map[string]string{"": first + `,"exceededTransferLimit":true`}, "error: there are more"},
@@ -133,11 +134,17 @@ func TestAReplyOfAnotherShapeFails(t *testing.T) {
 		{Config{Shape: byID}, `[{"id":1,"lat":1,"lon":2}]`, `{"id":"busy","text":"wait"}`, other},
 		{Config{Shape: byID}, `[{"id":1,"lat":1,"lon":2}]`, `[{"id":2,"lat":1,"lon":2,"a":1,"b":2,"c":3}]`, "2"},
 		{Config{Shape: byID}, `[{"id":1,"lat":1,"lon":2,"speed":3}]`, `[{"id":2,"speed":0}]`, "2"},
+		{Config{}, `{"A":{"bid":1.5}}`, `{"fault":{"took":0.2}}`, other},
+		{Config{}, `{"fault":{"why":"quota"}}`, `{"A":{"bid":"1.5"}}`, "A"},
+		{Config{}, `{"limit":100}`, `{"a":1,"b":2,"c":3,"d":4,"e":5}`, "a b c d e"},
+		{Config{URL: "{key}"}, `{"throttled":true}`, `{"price":1.5}`, "k"},
 		{Config{URL: "{key}"}, `{"price":1,"at":2}`, `{"throttled":true,"at":2}`, other},
 		{Config{URL: "{key}", Shape: Shape{OK: &Marker{Field: "good"}}}, `{"good":1,"a":1,"b":1}`, `{"good":1,"c":1,"d":1}`, "k"},
 	} {
 		expect(t, inTurn(t, c.cfg, c.first, c.then), c.want)
 	}
+	const fault = `{"fault":{"why":"quota"}}`
+	expect(t, inTurn(t, Config{}, fault, fault, `{"A":{"bid":1.5}}`, fault), other)
 }
 
 func TestGTFSWithoutVehiclesIsEmptyOnlyIfItHasHadSome(t *testing.T) {

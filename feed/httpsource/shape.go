@@ -70,6 +70,9 @@ type Shape struct {
 	OK *Marker
 }
 
+// AnyMember is the step of a Records path that leads into each member of an object.
+const AnyMember = "*"
+
 // SingleKey is the key of a [Shape.Single] record that has none of its own.
 const SingleKey = "record"
 

@@ -80,7 +80,7 @@ func (s *Source) Fetch(ctx context.Context, key string) (*Reply, error) {
 	s.mu.Lock()
 	m := s.memory[key]
 	if m == nil {
-		m = &memory{outline: outline{}}
+		m = new(memory)
 		s.memory[key] = m
 	}
 	conditions, previous := m.cache.ask()

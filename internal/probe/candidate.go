@@ -123,7 +123,6 @@ var (
 	describingName = regexp.MustCompile(`^(route|line|trip|block|shape|driver|operator|agency|origin|dest|direction|headsign|status|type|zip|post|phone|last|first|next|item|request)|journey|stop`)
 	// containerName says how things are held or reported, and not what they are.
 	containerName = regexp.MustCompile(`^(data|payload|(result|response|record|item|row|position|location|message|report)s?)$`)
-	clockName     = regexp.MustCompile(`time|updated|generated|^now$`)
 	eventName     = regexp.MustCompile(`time|date|^(lat|lon|lng|latitude|longitude)$`)
 	// Values that differ between records and also between polls make no key.
 	changingName  = regexp.MustCompile(`time|date|updated|reported|price|count$|volume|speed|heading|bearing|^(lat|lon|lng|latitude|longitude)$`)

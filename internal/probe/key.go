@@ -40,6 +40,9 @@ func (p *prober) chooseKey(ctx context.Context, list collection) error {
 	if chosen == nil {
 		return p.askKey("the reply does not show which field stays with a record from poll to poll", list)
 	}
+	if len(list.records) == 1 && chosen.rank < identifier && !list.records[0].HasFraction() {
+		return p.askKey("the reply holds one record with neither an id nor a measurement, which may be an error message", list)
+	}
 	p.Source.Key = p.spell(chosen.path)
 	return nil
 }

@@ -3,6 +3,8 @@ package probe
 import (
 	"context"
 	"errors"
+	"iter"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -46,6 +48,7 @@ func (p *prober) readAll(ctx context.Context) (err error) {
 var (
 	offsetName = regexp.MustCompile(`^\$?(offset|start|startindex|startat|skip|from|resultoffset|page\[offset\])$`)
 	pageName   = regexp.MustCompile(`^(page|pageno|pagenumber|page\[number\])$`)
+	limitName  = regexp.MustCompile(`limit|size|perpage|^\$?(rows|top|max\w*)$`)
 	nextPrefix = regexp.MustCompile(`^(?i:next|end)[_-]?`)
 )
 
@@ -72,7 +75,11 @@ func (p *prober) waysOn(signs httpsource.Signs) (ways []httpsource.Pages) {
 		}
 		return ways
 	}
-	for _, name := range append(p.knownParameters(), "offset", "page", "start", "skip") {
+	var names []string
+	for name := range p.knownParameters() {
+		names = append(names, name)
+	}
+	for _, name := range append(names, "offset", "page", "$offset", "$skip", "start", "skip") {
 		if folded := record.Fold(name); offsetName.MatchString(folded) {
 			add(httpsource.Pages{Offset: name})
 		} else if pageName.MatchString(folded) {
@@ -82,19 +89,22 @@ func (p *prober) waysOn(signs httpsource.Signs) (ways []httpsource.Pages) {
 	return ways
 }
 
-// knownParameters lists the names in the URL's query, and those of the numbers around the records, which often echo it.
-func (p *prober) knownParameters() (names []string) {
-	if u, err := url.Parse(p.Source.URL); err == nil {
-		for name := range u.Query() {
-			names = append(names, name)
+// knownParameters yields the URL's query, and the numbers around the records, which often echo it.
+func (p *prober) knownParameters() iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		if u, err := url.Parse(p.Source.URL); err == nil {
+			query := u.Query()
+			for _, name := range slices.Sorted(maps.Keys(query)) {
+				if !yield(name, query.Get(name)) {
+					return
+				}
+			}
 		}
-		slices.Sort(names)
-	}
-	root := record.Value(p.doc.Root)
-	for _, path := range scalarPaths([]record.Value{root}) {
-		if path.In(root).IsNumber() {
-			names = append(names, path[len(path)-1])
+		root := record.Value(p.doc.Root)
+		for _, path := range scalarPaths([]record.Value{root}) {
+			if v := path.In(root); v.IsNumber() && !yield(path[len(path)-1], string(v.Text())) {
+				return
+			}
 		}
 	}
-	return names
 }

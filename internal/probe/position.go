@@ -1,32 +1,111 @@
 package probe
 
 import (
+	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spillway-gateway/spillway/feed/httpsource"
 	"github.com/spillway-gateway/spillway/internal/record"
 )
 
-// guessPosition looks in rows for two neighbouring columns of degrees. It
-// answers only if one of them goes beyond 90, which shows it to be the longitude.
-func guessPosition(rows []record.Value) httpsource.Position {
-	if !mostly(rows, isRow) {
-		return httpsource.Position{}
+// findPosition sets the source's position where the usual search would find none:
+// by the names of the records' fields or of the rows' columns, or else by the rows' values.
+func (p *prober) findPosition(list collection) {
+	few := sample(list.records)
+	if slices.ContainsFunc(few, isPlaced) {
+		return
 	}
-	previous := math.Inf(1)
-	for i := range min(len(itemsOf(rows[0])), keyFields) {
-		switch span := degreeSpan(rows, strconv.Itoa(i)); {
-		case span <= 90 && 90 < previous && previous <= 180:
-			return httpsource.Position{Lat: strconv.Itoa(i), Lon: strconv.Itoa(i - 1)}
-		case previous <= 90 && 90 < span && span <= 180:
-			return httpsource.Position{Lat: strconv.Itoa(i - 1), Lon: strconv.Itoa(i)}
-		default:
-			previous = span
+	names := p.columnNames(few)
+	for _, path := range scalarPaths(few) {
+		if names[path.String()] == "" && p.spell(path) == path.String() { // a rule and a feed spell it alike
+			names[path.String()] = path[len(path)-1]
+		}
+	}
+	if p.Source.Position = positionByName(names, few); p.Source.Position.Lat != "" {
+		return
+	}
+	if at, sure := guessPosition(list.records); sure {
+		p.Source.Position = at
+	} else if at.Lat != "" {
+		p.Notes = append(p.Notes, fmt.Sprintf("if columns %[1]s and %[2]s are coordinates, give --position %[1]s,%[2]s or %[2]s,%[1]s, with the latitude first", at.Lat, at.Lon))
+	}
+}
+
+// columnNames returns the names that a list at the reply's root gives to the rows' columns, by path.
+func (p *prober) columnNames(rows []record.Value) map[string]string {
+	names := map[string]string{}
+	if !mostly(rows, isRow) || p.Source.Records == "" {
+		return names
+	}
+	for _, header := range record.Value(p.doc.Root).Items() {
+		if header.Kind() == '[' && header.Get("0").Kind() == '"' && len(itemsOf(header)) == len(itemsOf(rows[0])) {
+			for column, name := range header.Steps() {
+				names[column] = string(name.Text())
+			}
+		}
+	}
+	return names
+}
+
+var coordinateName = regexp.MustCompile(`^(.*?)[_ -]?(?i:(lat|latitude)|lon|lng|long|longitude)$`)
+
+// positionByName takes a pair such as TrainLatitude and TrainLongitude, if it is the only one.
+func positionByName(names map[string]string, records []record.Value) httpsource.Position {
+	pairs := map[string]httpsource.Position{}
+	for path, name := range names {
+		parts := coordinateName.FindStringSubmatch(name)
+		if parts == nil {
+			continue
+		}
+		// What the two are of: the path to them, and the start of their names.
+		of := strings.TrimSuffix(strings.TrimRight(path, "0123456789"), name) + parts[1]
+		pair := pairs[of]
+		if parts[2] != "" {
+			pair.Lat = path
+		} else {
+			pair.Lon = path
+		}
+		pairs[of] = pair
+	}
+	maps.DeleteFunc(pairs, func(_ string, pair httpsource.Position) bool { return pair.Lat == "" || pair.Lon == "" })
+	for of, pair := range pairs {
+		locator, _ := record.NewLocator(pair.Lat, pair.Lon, "")
+		if len(pairs) == 1 && !slices.ContainsFunc(strings.Split(of, "."), record.NamesAnotherPlace) && mostly(records, func(v record.Value) bool {
+			_, placed := locator.Locate(v)
+			return placed
+		}) {
+			return pair
 		}
 	}
 	return httpsource.Position{}
+}
+
+// guessPosition looks in rows for two neighbouring columns of degrees. It is
+// sure only if one of them goes beyond 90, which shows it to be the longitude.
+func guessPosition(rows []record.Value) (at httpsource.Position, sure bool) {
+	if !mostly(rows, isRow) {
+		return at, false
+	}
+	previous := math.Inf(1)
+	for i := range min(len(itemsOf(rows[0])), keyFields) {
+		left, right := strconv.Itoa(i-1), strconv.Itoa(i)
+		span := degreeSpan(rows, right)
+		switch {
+		case span <= 90 && 90 < previous && previous <= 180:
+			return httpsource.Position{Lat: right, Lon: left}, true
+		case previous <= 90 && 90 < span && span <= 180:
+			return httpsource.Position{Lat: left, Lon: right}, true
+		case previous <= 90 && span <= 90 && at.Lat == "":
+			at = httpsource.Position{Lat: left, Lon: right}
+		}
+		previous = span
+	}
+	return at, false
 }
 
 var degreesPattern = regexp.MustCompile(`^-?\d+\.\d{3,}$`)

@@ -139,7 +139,7 @@ func (p *prober) complete(ctx context.Context) error {
 		}
 	}
 	if s.Position == (httpsource.Position{}) {
-		s.Position = guessPosition(list.records)
+		p.findPosition(list)
 	}
 	if err := p.readAll(ctx); err != nil {
 		return err
@@ -147,28 +147,17 @@ func (p *prober) complete(ctx context.Context) error {
 	if r := p.Reply; guessed && p.Standard == "" && r.Pages > 1 && r.Keyless+r.Duplicates > 0 && !r.Shifted {
 		return p.askKey(fmt.Sprintf("%q tells the first page's records apart, but not all", s.Key), list)
 	}
+	if err := p.checkFullPage(ctx); err != nil {
+		return err
+	}
 	if p.Reply.Doubt != nil {
 		return &DoubtError{p.Reply.Doubt.Error(), []Choice{
 			{Flags: []string{"--decimal", "comma"}, Detail: "1,234 is a little over one, and 1.234 is over a thousand"},
 			{Flags: []string{"--decimal", "point"}, Detail: "1,234 is over a thousand, and 1.234 is a little over one"},
 		}}
 	}
-	p.noteClock()
+	p.findClock(ctx)
 	return nil
-}
-
-// noteClock points out a time at a reply's root. Only the user can tell whether it dates the data.
-func (p *prober) noteClock() {
-	root := record.Value(p.doc.Root)
-	if !p.Reply.Time.IsZero() || root.Kind() != '{' || p.Source.Records == "" && !p.Source.Single {
-		return
-	}
-	for _, path := range scalarPaths([]record.Value{root}) {
-		if _, isTime := path.In(root).Moment(); isTime && clockName.MatchString(record.Fold(path[len(path)-1])) {
-			p.Notes = append(p.Notes, fmt.Sprintf("if %s is the time of the data, set time to it, and old data will not pass for live", path))
-			return
-		}
-	}
 }
 
 // spell writes a path within a record as the source's format takes it.

@@ -133,8 +133,14 @@ var evidenceCases = []struct {
 	{name: "two likely lists", replies: []string{`{"a":[{"id":1},{"id":2},{"id":3}],"b":[{"id":1},{"id":2}]}`}, want: "asks: --records a; --records b"},
 	{name: "vehicles beside their stops", replies: []string{`{"list":[{"vehicleId":1,"lat":1,"lon":2}],"stops":[{"id":1,"lat":1,"lon":2},{"id":2},{"id":3}]}`},
 		want: "json at=list key=vehicleId keys=1 placed=1"},
-	{name: "one set in two lists", replies: []string{`{"A":[{"id":1,"n":1},{"id":2},{"id":3}],"B":[{"id":4,"n":1}]}`}, want: "asks: --records A; --records B"},
+	{name: "one set in two lists", replies: []string{`{"A":[{"id":1,"n":1},{"id":2},{"id":3}],"B":[{"id":4,"n":1}]}`}, want: "asks: --records *; --records A; --records B"},
 	{name: "places within places", replies: []string{`[{"id":1,"lat":1,"lon":2,"places":[{"id":1,"lat":1,"lon":2}]}]`}, want: "asks: --records places; --records ."},
+	{name: "trains within routes", replies: []string{`{"route":[{"name":"a"},{"name":"b","train":[{"rn":"1","lat":1,"lon":2}]}]}`}, want: "asks: --records route.train; --records route"},
+	{name: "an error in a list", replies: []string{`{"reply":{"fault":[{"rt":"20","msg":"No data"}]}}`}, want: "asks: --key rt; --key msg"},
+	{name: "coordinates with a prefix", replies: []string{`[{"id":1,"TrainLatitude":53.1,"TrainLongitude":-6.2}]`}, want: "json at= key=id keys=1 placed=1"},
+	{name: "coordinates of another place", replies: []string{`[{"id":1,"pickup_lat":53.1,"pickup_lon":-6.2}]`}, want: "json at= key=id keys=1 placed=0"},
+	{name: "two pairs of coordinates", replies: []string{`[{"id":1,"a_lat":53.1,"a_lon":-6.2,"b_lat":1,"b_lon":2}]`}, want: "json at= key=id keys=1 placed=0"},
+	{name: "rows with named columns", replies: []string{`{"fields":["n","latitude","longitude"],"data":[["a",1.5,2.5],["b",3.5,4.5]]}`}, want: "json at=data key=0 keys=2 placed=2"},
 	{name: "an envelope is no key", replies: []string{`{"data":{"base":"USD","rates":{"EUR":0.9,"JPY":150}}}`}, want: "json at=data.rates key= keys=2 placed=0"},
 	{name: "rows by name among counts", replies: []string{`{"n":9,"a":["x",1],"b":["x",1],"c":["x",1],"d":["x",1]}`}, want: "json at= key= keys=4 placed=0"},
 	{name: "a record's id is no thing's", replies: []string{`{"records":[{"set":"s","recordid":"f1","code":"a"},{"set":"s","recordid":"f2","code":"b"}]}`},
@@ -223,9 +229,10 @@ func TestTheWayToFurtherPagesIsFound(t *testing.T) {
 		{Next: "links.next"}: {"at", 2, `{"r":%s,"links":{"next":"?at=%d"}}`},
 		{Cursor: "nextPageToken", Param: "pageToken"}:   {"pageToken", 2, `{"r":%s,"nextPageToken":"%d"}`},
 		{Cursor: "page_info.endCursor", Param: "after"}: {"after", 2, `{"r":%s,"page_info":{"endCursor":"%d"}}`},
-		{Offset: "start"}:        {"start", 2, `{"nhits":6,"parameters":{"start":0},"r":%[1]s}`},
-		{Offset: "resultOffset"}: {"resultOffset", 2, `{"type":"FeatureCollection","features":%[1]s,"properties":{"exceededTransferLimit":true}}`},
-		{Page: "page"}:           {"page", 1, `{"total_pages":3,"r":%[1]s}`},
+		{Next: `@iot\.nextLink`}:                        {"at", 2, `{"r":%s,"@iot.nextLink":"?at=%d"}`},
+		{Offset: "start"}:                               {"start", 2, `{"nhits":6,"parameters":{"start":0},"r":%[1]s}`},
+		{Offset: "resultOffset"}:                        {"resultOffset", 2, `{"type":"FeatureCollection","features":%[1]s,"properties":{"exceededTransferLimit":true}}`},
+		{Page: "page"}:                                  {"page", 1, `{"total_pages":3,"r":%[1]s}`},
 	} {
 		found, err := run(t, func(w http.ResponseWriter, r *http.Request) {
 			n, _ := strconv.Atoi(r.URL.Query().Get(c.param))
@@ -241,6 +248,46 @@ func TestTheWayToFurtherPagesIsFound(t *testing.T) {
 		}, httpsource.Shape{})
 		if err != nil || found.Source.Pages != want || len(found.Reply.Records) != 6 {
 			t.Errorf("%+v: got %s", want, describe(found, err))
+		}
+	}
+}
+
+func TestAFullPageThatSaysNothingIsNotTakenForTheWholeSet(t *testing.T) {
+	for _, c := range []struct {
+		param, format string
+		size          int
+		want          string
+	}{
+		{"$offset", "[%s]", 100, "asks: --pages {offset: $offset}; --pages first"},
+		{"page", `{"meta":{"limit":7},"r":[%s]}`, 7, "asks: --pages {page: page}; --pages first"},
+		{"none", "[%s]", 100, "json at= key=id keys=100 placed=0"},
+		{"offset", `{"r":[%s],"offset":"itr7"}`, 7, asksForPages}, // a cursor, which here leads in a circle
+	} {
+		expect(t, describe(run(t, func(w http.ResponseWriter, r *http.Request) {
+			var records []string
+			for i := range c.size {
+				records = append(records, fmt.Sprintf(`{"id":"%s-%d"}`, r.URL.Query().Get(c.param), i))
+			}
+			fmt.Fprintf(w, c.format, strings.Join(records, ","))
+		}, httpsource.Shape{})), c.want)
+	}
+}
+
+func TestTheSourcesClockIsSetOnlyBeyondDoubt(t *testing.T) {
+	now := time.Now().Unix()
+	for _, c := range []struct{ members, want string }{
+		{`"now":1500000000.5`, "now"},
+		{fmt.Sprintf(`"time":%d,"data_time":%d,"next_time":%d`, now, now-20, now+600), "data_time"},
+		{`"last_updated":1500000000`, ""},
+		{`"timestamp":"2020-01-01 10:00:00"`, ""},
+		{`"n":1`, ""},
+	} {
+		found, err := run(t, inTurn(fmt.Sprintf(`{%s,"r":{"A":{"time":%d},"B":{"time":1}}}`, c.members, now-30)), httpsource.Shape{Records: "r"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found.Source.Time != c.want || found.Reply.Time.IsZero() != (c.want == "") {
+			t.Errorf("%s: got %q at %v", c.members, found.Source.Time, found.Reply.Time)
 		}
 	}
 }

@@ -80,6 +80,7 @@ func (p *prober) chooseRecords() (collection, error) {
 			{Flags: []string{"--single"}, Detail: fmt.Sprintf("if this is one record: %.100s", root)},
 		}}
 	}
+	lists = append(p.groups(lists), lists...)
 	q := &DoubtError{Doubt: "several lists in the reply could be the records"}
 	for _, list := range lists[:min(len(lists), maxChoices)] {
 		q.Choices = append(q.Choices, Choice{
@@ -87,6 +88,29 @@ func (p *prober) chooseRecords() (collection, error) {
 		})
 	}
 	return collection{}, q
+}
+
+// groups returns as one list those of one kind that are an object's members, such as each route's vehicles.
+func (p *prober) groups(lists []collection) []collection {
+	first := lists[0]
+	if len(first.at) == 0 || !first.isSameKind(lists[1]) {
+		return nil
+	}
+	parent := first.at[:len(first.at)-1]
+	if len(lists[1].at) != len(first.at) || !slices.Equal(parent, lists[1].at[:len(parent)]) {
+		return nil
+	}
+	all := *p
+	all.Source.Records = parent.Child(httpsource.AnyMember).String()
+	doc, err := all.open(p.page)
+	if err != nil {
+		return nil
+	}
+	records := recordsOf(doc)
+	if len(records) == 0 {
+		return nil
+	}
+	return []collection{{at: parent.Child(httpsource.AnyMember), records: records}}
 }
 
 // givenRecords describes the records that the user, the format or a standard has placed.
@@ -158,7 +182,10 @@ func (s *search) collectionAt(at record.Path, v record.Value) (c collection, isL
 	default:
 		c.byName, isList = v, isKeyedByName(few) || areNumbers(few) && !isPlacedItself(v)
 	}
-	c.placed = isList && (slices.ContainsFunc(sample(c.records), isPlaced) || guessPosition(c.records).Lat != "")
+	if isList {
+		_, c.placed = guessPosition(c.records)
+		c.placed = c.placed || slices.ContainsFunc(sample(c.records), isPlaced)
+	}
 	return c, isList
 }
 
@@ -179,19 +206,35 @@ func (c collection) inner(depth int) (found []collection) {
 	if c.byName != nil || depth == 0 {
 		return nil
 	}
-	for name, member := range c.records[0].Items() {
-		if first := member.Get("0"); name == nil || member.Kind() != '[' || first.Kind() != '{' || !hasName(first, identifier) {
-			continue
-		}
-		within := collection{at: c.at.Child(string(name))}
-		for _, outer := range c.records {
-			within.records = appendList(within.records, outer.Get(string(name)))
-		}
-		if found = append(found, within.inner(depth-1)...); isPlaced(within.records[0]) {
-			found = append(found, within)
+	seen := map[string]bool{}
+	for _, outer := range sample(c.records) {
+		for name, member := range outer.Items() {
+			first := member.Get("0")
+			// Beside a record's own position, places without ids are its trail.
+			if name == nil || member.Kind() != '[' || first.Kind() != '{' || seen[string(name)] || len(seen) == keyFields || c.placed && !hasName(first, identifier) {
+				continue
+			}
+			seen[string(name)] = true
+			found = append(found, c.within(string(name), depth)...)
 		}
 	}
 	return found
+}
+
+// within is inner for one member of c's records.
+func (c collection) within(name string, depth int) []collection {
+	list := collection{at: c.at.Child(name)}
+	for _, outer := range c.records {
+		list.records = appendList(list.records, outer.Get(name))
+	}
+	if len(list.records) == 0 { // the name was repeated
+		return nil
+	}
+	list.placed = slices.ContainsFunc(sample(list.records), isPlaced)
+	if !list.placed {
+		return list.inner(depth - 1)
+	}
+	return append(list.inner(depth-1), list)
 }
 
 // likeliest leaves out the lists that the evidence speaks against.

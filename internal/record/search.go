@@ -231,6 +231,9 @@ var (
 	}
 )
 
+// NamesAnotherPlace reports whether a name, such as "destination", speaks of a place other than its record's own.
+func NamesAnotherPlace(name string) bool { return rankOf([]byte(name)) == rankElsewhere }
+
 func rankOf(name []byte) int {
 	var buffer [64]byte
 	lower := appendLower(buffer[:0], name[:min(len(name), len(buffer))])

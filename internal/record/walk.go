@@ -2,6 +2,7 @@ package record
 
 import (
 	"iter"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -17,6 +18,12 @@ func (v Value) IsNumber() bool {
 	_, ok := v.Number()
 	return ok
 }
+
+var fraction = regexp.MustCompile(`(^|[:,\[])"?-?\d+\.\d+"?([,}\]]|$)`)
+
+// HasFraction reports whether v, which must be compact, is or holds a number such as 1.5
+// or "1.5". Measurements nearly always do, and error messages seldom.
+func (v Value) HasFraction() bool { return fraction.Match(v) }
 
 // Key returns a string's content or a number's digits, and otherwise nothing.
 func (v Value) Key() []byte {
