@@ -105,7 +105,7 @@ func (r *roster) checkSubscribe(topic string, options *SubscribeOptions) error {
 	case subscribed:
 		return ackproto.Errorf(ackproto.AlreadySubscribed, "this socket already subscribes to %q", topic)
 	case count >= r.session.hub.limits.Subscriptions:
-		return ackproto.Errorf(ackproto.OverLimit, "this socket has %d subscriptions, which is the limit (limitr.list): open another", count)
+		return ackproto.Errorf(ackproto.OverLimit, "this socket has %d subscriptions, which is the limit (limits.subscriptions): open another", count)
 	case options.Last < 0 || options.Every < 0 || options.Every > maxEvery:
 		return badRequest(`"last" and "every" must not be below 0, and "every" not above an hour`)
 	case err != nil || options.Consumer == "":
