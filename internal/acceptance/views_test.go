@@ -279,3 +279,27 @@ func TestConnectionsCanBeListedBySubject(t *testing.T) {
 		}
 	}
 }
+
+func TestOfManyLargeViewsTheLastHolds(t *testing.T) {
+	t.Parallel()
+	gateway := harness.Start(t, `topics: [{match: t, policy: latest}]`)
+	gateway.Publish("t", harness.Keyed("a", 1))
+	reader := gateway.Watch("t", `{"keys":[]}`)
+	reader.Synced()
+	keys := make([]string, 10_000)
+	for i := range keys {
+		keys[i] = fmt.Sprint("vehicle-", i)
+	}
+	view, err := json.Marshal(ackproto.View{Keys: keys})
+	require(t, err)
+	for range 35 { // more than may be read at once
+		reader.Send(ackproto.ClientMessage{Op: ackproto.OpView, Topic: "t", View: view})
+	}
+	reader.Send(`{"op":"view","topic":"t","id":"last","view":{"keys":["a"]}}`)
+	var events []ackproto.Event
+	for m := (ackproto.ServerMessage{}); string(m.ID) != `"last"`; events = append(events, m.Events...) {
+		m, err = reader.Read()
+		require(t, err)
+	}
+	wantData(t, events, "1")
+}

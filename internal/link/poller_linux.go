@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -62,21 +63,26 @@ func (d *directIO) unwatch(l *Link) {
 func poll(set *os.File) {
 	raw, _ := set.SyscallConn() // fails only for a nil file
 	events := make([]unix.EpollEvent, 128)
-	var ready int
-	collect := func(fd uintptr) (done bool) {
-		ready, _ = unix.EpollWait(int(fd), events, 0) // without a wait, nothing interrupts it
-		return ready > 0
-	}
-	for raw.Read(collect) == nil {
-		poller.mu.Lock()
-		for _, event := range events[:ready] {
-			if l := poller.links[event.Fd]; l != nil {
-				l.wake()
-			}
-		}
-		poller.mu.Unlock()
-		if ready == len(events) {
+	_ = raw.Read(func(fd uintptr) (done bool) {
+		for wakeReady(fd, events) == len(events) {
 			runtime.Gosched() // these readers finish before more are started
 		}
+		return false
+	})
+}
+
+// wakeReady does not wait, so its system call need not tell the scheduler.
+func wakeReady(set uintptr, events []unix.EpollEvent) (count int) {
+	ready, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, set, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
 	}
+	poller.mu.Lock()
+	defer poller.mu.Unlock()
+	for _, event := range events[:ready] {
+		if l := poller.links[event.Fd]; l != nil {
+			l.wake()
+		}
+	}
+	return int(ready)
 }

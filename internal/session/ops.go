@@ -37,17 +37,18 @@ type Duplex interface {
 // Messages are performed one at a time and in order: by Handle's caller, or by
 // the backlog's goroutine. The performer is whichever of them has that turn.
 type conversation struct {
-	duplex   Duplex
-	seen     uint64          // errors that the client is known to have read; owned by Handle's caller
-	measured bool            // the round trip has been asked for; owned by the performer
-	deferred *deferredTopics // owned by the performer
+	duplex      Duplex
+	seen        uint64          // errors that the client is known to have read; owned by Handle's caller
+	measured    bool            // the round trip has been asked for; owned by the performer
+	deferred    *deferredTopics // owned by the performer
+	viewsPaidAt time.Duration   // when its large views will have been earned; owned by the performer
 
 	rateEndsAt time.Duration // guarded by mu, as is rateCount
 	rateCount  int
 
-	backlogged atomic.Bool  // the backlog's goroutine has the turn
-	waiting    atomic.Int32 // tasks that may wait, and have not been finished
-	backlog    *backlog     // guarded by mu; nil unless it has
+	backlog    *backlog     // guarded by mu; nil unless its goroutine has the turn
+	backlogged atomic.Bool  // backlog is not nil
+	waiting    atomic.Int32 // its tasks that may wait, and are not finished
 	pacing
 	pipelines
 }
@@ -115,9 +116,9 @@ func (s *Session) ack(m *ackproto.ClientMessage) {
 	}
 }
 
-// mayWait picks out the messages that may need the Store or a key set.
+// mayWait picks out the messages that may need the Store or a key set, or be paced.
 func (s *Session) mayWait(m *ackproto.ClientMessage) bool {
-	return m.Op == ackproto.OpAuth || m.Op == ackproto.OpSubscribe && s.registry.Hub.Stored(m.Topic)
+	return m.Op == ackproto.OpAuth || len(m.View) > smallView || m.Op == ackproto.OpSubscribe && s.registry.Hub.Stored(m.Topic)
 }
 
 func (s *Session) postpone(text []byte, mayWait bool) {
@@ -146,7 +147,7 @@ func (s *Session) perform(ctx context.Context, m *ackproto.ClientMessage, err er
 func (s *Session) dispatch(ctx context.Context, m *ackproto.ClientMessage) (err error) {
 	var view *hub.View
 	if m.View != nil {
-		if view, err = hub.ParseView(m.View); err != nil {
+		if view, err = s.parseView(ctx, m.View); err != nil {
 			return err
 		}
 	}

@@ -1,8 +1,11 @@
 package session
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/spillway-gateway/spillway/hub"
 )
 
 // Beyond this many unanswered publishes, or messages in the backlog, a client
@@ -65,4 +68,23 @@ func (s *Session) awaitRoom() {
 		s.noteLoadLocked()
 		s.mu.Unlock()
 	}
+}
+
+// The message rate bounds the work of reading small views. Larger ones are read
+// at viewBytes a second, after a first second's worth.
+const (
+	smallView = 512
+	viewBytes = 4 << 20
+)
+
+func (s *Session) parseView(ctx context.Context, text []byte) (*hub.View, error) {
+	if now := Now(); len(text) > smallView {
+		s.viewsPaidAt = max(s.viewsPaidAt, now) + time.Duration(len(text))*time.Second/viewBytes
+		select {
+		case <-time.After(s.viewsPaidAt - now - time.Second):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return hub.ParseView(text)
 }
