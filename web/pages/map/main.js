@@ -19,6 +19,8 @@ import { Watch } from "./watch.js";
 
 /** Text is refreshed on its own clock, so that its cost does not follow the rate of events. */
 const TEXT_INTERVAL = 200;
+/** A snapshot's batches grow as fast as they are acked, so drawing each would slow the rest. */
+const SNAPSHOT_INTERVAL = 1000;
 /** Safari refuses a page that changes its address more than three times a second. */
 const LINK_INTERVAL = 500;
 
@@ -36,16 +38,18 @@ const gateway = openSocket({
 if (settings.demo)
   import("../../demo/guide.js").then(({ showGuide }) => showGuide(topic, () => charactersReceived));
 
-const watch = new Watch(gateway, topic, { onChange: placeMarkers, onPlan: renderText });
+const watch = new Watch(gateway, topic, { onChange: placeMarkers, onStatus: renderText });
 const view = new MapView(settings, { onTap: (key) => select(key), onMove: askForWhatShows });
 const { aim, layer } = view;
-const panel = new Panel({ onFollow: approach, onClose: () => select(undefined) });
+const panel = new Panel({ onFollow: () => view.approach(), onClose: () => select(undefined) });
 const table = new UnplacedTable(watch, pick);
 const search = new Search(topic, { onInput: highlight, onPick: pick });
 const filterField = find("#filter", HTMLInputElement);
 /** @type {{text: string, where: ReturnType<typeof parseFilter>}} */
 let filter = { text: "", where: undefined };
 let askedToSignIn = false;
+/** @type {number | undefined} Since when the map has had changes that are not drawn. */
+let undrawnSince;
 
 filterField.value = link.filter;
 filterField.oninput = () => (filterField.value ? filterField.setCustomValidity("") : applyFilter());
@@ -56,7 +60,7 @@ find("#filter-form").onsubmit = (event) => {
 if (link.place) aim.goTo(link.place);
 applyFilter();
 select(link.key, link.follow);
-if (link.follow && !link.place) approach();
+if (link.follow && !link.place) view.approach();
 
 watch.run();
 setInterval(() => document.hidden || renderText(), TEXT_INTERVAL);
@@ -90,6 +94,14 @@ function placeMarkers(keys) {
     if (at) layer.place(key, at, colorOf(record), time);
     else layer.markers.delete(key);
   }
+  showChanges();
+}
+
+function showChanges() {
+  undrawnSince ??= performance.now();
+  const loading = watch.map.records?.status.state !== "live";
+  if (loading && performance.now() - undrawnSince < SNAPSHOT_INTERVAL) return;
+  undrawnSince = undefined;
   view.redraw();
 }
 
@@ -107,13 +119,8 @@ function select(key, follow = true) {
 /** @param {string} key A record that was chosen by name, and may be anywhere. */
 function pick(key) {
   select(key);
-  approach();
+  view.approach();
   panel.focus();
-}
-
-function approach() {
-  aim.approach();
-  view.redraw();
 }
 
 function highlight() {
@@ -130,7 +137,7 @@ function renderText() {
   if (before !== undefined) placeMarkers([before]);
   // Until the page holds every marker, only the gateway knows how far they reach.
   const extent = watch.whole && watch.loaded ? undefined : watch.plan?.matching.extent;
-  if (String(extent) !== String(aim.extent)) view.redraw();
+  if (undrawnSince || String(extent) !== String(aim.extent)) showChanges();
   aim.extent = extent;
   table.render(search.matches);
   renderHealth(gateway.status, watch);

@@ -66,6 +66,13 @@ export class MapView {
     });
   }
 
+  /** Zooms in on the selected marker, in the middle of the room that its panel has left. */
+  approach() {
+    this.aim.resize(find("#stage").getBoundingClientRect());
+    this.aim.approach();
+    this.redraw();
+  }
+
   redraw() {
     if (this.#frameRequested) return;
     this.#frameRequested = true;

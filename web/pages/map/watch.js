@@ -22,7 +22,7 @@ export class Watch {
 
   #topic;
   #gateway;
-  #onPlan;
+  #onStatus;
   #table;
   #selection;
   /** @type {Pick<View, "bbox" | "where">} */
@@ -34,10 +34,10 @@ export class Watch {
   /**
    * @param {Gateway} gateway
    * @param {string} topic
-   * @param {{onChange(keys: string[]): void, onPlan(): void}} handlers
+   * @param {{onChange(keys: string[]): void, onStatus(): void}} handlers
    */
-  constructor(gateway, topic, { onChange, onPlan }) {
-    this.#onPlan = onPlan;
+  constructor(gateway, topic, { onChange, onStatus }) {
+    this.#onStatus = onStatus;
     this.#gateway = gateway;
     this.#topic = topic;
     /** @param {View} view */
@@ -45,6 +45,7 @@ export class Watch {
       gateway.latest(topic, {
         view,
         locate: true,
+        onStatus,
         onChange: ({ changed, removed }) => onChange([...changed, ...removed]),
       });
     this.map = new Reading(subscribe);
@@ -146,6 +147,6 @@ export class Watch {
       this.error = error;
     }
     this.#askedAt = Infinity;
-    this.#onPlan();
+    this.#onStatus();
   }
 }
