@@ -147,6 +147,8 @@ func TestCredentials(t *testing.T) {
 		"a number as sub":      {hs256(jwt.MapClaims{"sub": 7}), "sub that is a string"},
 		"a huge sub":           {hs256(jwt.MapClaims{"sub": strings.Repeat("x", 2000)}), "from 1 to 1024"},
 		"a date as exp":        {hs256(jwt.MapClaims{"exp": "2030-01-01"}), "exp must be a number"},
+		"times in quotes":      {hs256(jwt.MapClaims{"exp": "100000000000", "nbf": "1", "iat": "1"}), ""},
+		"NaN as exp":           {hs256(jwt.MapClaims{"exp": "NaN"}), "exp must be a number"},
 		"an endless exp":       {hs256(jwt.MapClaims{"exp": 1e300}), ""},
 		"a repeated claim":     {withClaims(`"sub":"bob"`), "repeats no name"},
 		"null for claims":      {signText(`{"alg":"HS256"}`, `null`), "needs an exp"},

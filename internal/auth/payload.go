@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -77,7 +78,7 @@ func (p *payload) time(name string) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	var seconds float64
-	if json.Unmarshal(value, &seconds) != nil {
+	if json.Unmarshal(bytes.Trim(value, `"`), &seconds) != nil { // some libraries write every claim as a string
 		return time.Time{}, fmt.Errorf("the token's %s must be a number of seconds since 1970", name)
 	}
 	const farthest = 1e15 // keeps the milliseconds from overflowing
