@@ -34,7 +34,7 @@ func save(t *testing.T, path, text string) {
 
 func TestBothSecretsOfEachKindComeFromTheEnvironment(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "monitor")
-	save(t, file, "\ufeff# the key of the first Prometheus\r\nthe-first-monitor-key \r\n\r\nthe-second-monitor-key")
+	save(t, file, "\ufeff# the key of the first Prometheus\r\nthe-first-monitor-key \r\n#a-former-monitor-key\r\n\r\nthe-second-monitor-key")
 	for name, value := range map[string]string{
 		"GATEWAY_API_KEY": testKey, "GATEWAY_API_KEY_2": nextKey, "GATEWAY_MONITOR_KEY_FILE": file,
 		"GATEWAY_JWT_SECRET": testSecret, "GATEWAY_JWT_SECRET_2": nextSecret,
@@ -51,6 +51,7 @@ func TestBothSecretsOfEachKindComeFromTheEnvironment(t *testing.T) {
 		wantVerdict(t, a, credential, "")
 	}
 	wantVerdict(t, a, "# the key of the first Prometheus", "neither")
+	wantVerdict(t, a, "#a-former-monitor-key", "neither")
 }
 
 func TestARotationEndsOnlyWhatWasTakenAway(t *testing.T) {

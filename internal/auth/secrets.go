@@ -96,12 +96,12 @@ func readLines(path string) ([]string, error) {
 	}
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		if lines[i] = strings.TrimSpace(line); strings.HasPrefix(lines[i], "# ") {
+		if lines[i] = strings.TrimSpace(line); strings.HasPrefix(lines[i], "#") {
 			lines[i] = ""
 		}
 	}
 	if strings.Join(lines, "") == "" {
-		return nil, errors.New("the file holds no secret")
+		return nil, errors.New("the file holds no secret; a line that starts with # is a comment")
 	}
 	return lines, err
 }
