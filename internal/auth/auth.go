@@ -174,7 +174,9 @@ func (a *Authority) judge(credential string, lookup keyLookup) (*Grant, error) {
 	digest := sha256.Sum256([]byte(credential))
 	for _, key := range t.keys {
 		if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
-			g.role, g.subject = key.role, KeySubject
+			if g.role = key.role; g.role == operator {
+				g.subject = KeySubject
+			}
 			return g, nil
 		}
 	}
@@ -186,7 +188,7 @@ func (a *Authority) judge(credential string, lookup keyLookup) (*Grant, error) {
 }
 
 func (a *Authority) unlessEnded(g *Grant) (*Grant, error) {
-	if g.IsAnonymous() || g.subject == KeySubject {
+	if g.subject == "" || g.subject == KeySubject {
 		return g, nil
 	}
 	if !g.expiresAt.IsZero() && !time.Now().Before(g.expiresAt) {

@@ -8,7 +8,7 @@ import (
 	"github.com/spillway-gateway/spillway/hub"
 )
 
-// KeySubject is the identity of every key. No token may claim it.
+// KeySubject is the identity of every API key. No token may claim it.
 const KeySubject = "api-key"
 
 type role uint8
@@ -41,7 +41,7 @@ type entry struct {
 	view    *hub.View // nil for the whole of each topic
 }
 
-// Subject is empty for an anonymous caller.
+// Subject is empty for an anonymous caller, and for the monitor key.
 func (g *Grant) Subject() string { return g.subject }
 
 // ExpiresAt is zero for a grant that does not expire.

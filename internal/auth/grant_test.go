@@ -48,6 +48,9 @@ func TestGrants(t *testing.T) {
 			t.Errorf("role %d may operate: %t, may monitor: %t", g.role, g.MayOperate(), g.MayMonitor())
 		}
 	}
+	if watcher.Subject() != "" {
+		t.Error("the monitor key has an identity, with which it could move a named consumer")
+	}
 	wantAccess(t, key, "buses.police", "all", "all")
 	wantAccess(t, key, "chat.7~presence", "all", "none")
 	wantAccess(t, watcher, "chat.7", "none", "none")
