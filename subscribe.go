@@ -130,7 +130,7 @@ func (s *Subscription) advance(ctx context.Context) error {
 	case m.Op == ackproto.OpSynced && s.options.OnSynced != nil:
 		s.options.OnSynced()
 	case m.Op == ackproto.OpNotice && s.options.OnNotice != nil:
-		s.options.OnNotice(ackproto.Notice{Kind: m.Kind, Feed: m.Feed, State: m.State, Message: m.Message})
+		s.options.OnNotice(ackproto.Notice{Kind: m.Kind, Feed: m.Feed, State: m.State, Message: m.Message, Pending: m.Pending})
 	}
 	return nil
 }

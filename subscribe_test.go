@@ -3,6 +3,7 @@ package spillway_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,6 +20,20 @@ func inFakeTime(t *testing.T, policy string, test func(*testing.T, *spillway.Gat
 	synctest.Test(t, func(t *testing.T) {
 		test(t, start(t, parse("topics: [{match: a, window: 2, queue: 2, retain: 8, policy: "+policy+"}]"), open))
 	})
+}
+
+func TestASubscriberHearsThatAFeedHasNoRecordsYet(t *testing.T) {
+	g := start(t, parse("feeds: [{name: buses, topic: fleet, key: id, url: '"+serve(t, http.NotFoundHandler())+"'}]"), open)
+	ctx, heard := context.WithCancel(t.Context())
+	defer heard()
+	var notice ackproto.Notice
+	s := subscribe(t, g, "fleet", spillway.SubscribeOptions{OnNotice: func(n ackproto.Notice) {
+		notice = n
+		heard()
+	}})
+	if _, err := s.Next(ctx); notice.Feed != "buses" || !notice.Pending {
+		t.Errorf("got %+v and %v", notice, err)
+	}
 }
 
 func TestASlowSubscriberHoldsPublishersUnderWait(t *testing.T) {
