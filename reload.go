@@ -12,7 +12,8 @@ import (
 
 // Reload changes the rules, feeds, origins and secrets without dropping a socket,
 // and reads the secrets' files again. Readers whose access it removes lose it at
-// once. If it returns an error, the former config still holds, whole.
+// once. After an error the former config still holds, whole, unless the error says
+// that it could not be restored.
 //
 // Limits and Store need a restart, as does turning access control on or off.
 func (g *Gateway) Reload(config Config) error {
@@ -34,6 +35,7 @@ func (g *Gateway) Reload(config Config) error {
 			return err
 		}
 	}
+	defer g.presence.Reload() // also after rules that were changed and restored
 	staying := g.stayingFeeds(next)
 	if err := g.switchTopics(next, staying); err != nil {
 		// Something has happened since the check, such as a publish or a store's outage.
@@ -48,7 +50,6 @@ func (g *Gateway) Reload(config Config) error {
 	g.config = next
 	g.api.Reload(next)
 	commitAuth()
-	g.presence.Reload()
 	return nil
 }
 

@@ -13,7 +13,7 @@ func (s *Server) Reload(load func() (config.File, error)) {
 	if err := s.reload(load); err != nil {
 		s.metrics.reloadFailed.Set(1)
 		s.metrics.reloads.WithLabelValues(reloadRefused).Inc()
-		s.logger.Error("the reload was refused, and nothing has changed", "error", err)
+		s.logger.Error("the reload failed", "error", err)
 		return
 	}
 	s.metrics.reloadFailed.Set(0)
