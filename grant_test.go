@@ -3,6 +3,7 @@ package spillway_test
 import (
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -93,5 +94,17 @@ func TestAGrantsViewAndItsRevocationReachASocket(t *testing.T) {
 	}
 	if closed, _ := reader.Closed(); closed.Code != 4402 {
 		t.Errorf("got %v", &closed)
+	}
+}
+
+func TestAuthenticateIsAskedOnceForARequest(t *testing.T) {
+	var asked atomic.Int32
+	g := start(t, parse(""), spillway.Options{Authenticate: func(*http.Request) (spillway.Grant, error) {
+		asked.Add(1)
+		return spillway.Grant{Subject: "admin", Operator: true}, nil
+	}})
+	wantReply(t, http.StatusOK, `"read_only":false`, "GET", serve(t, g)+"/v1/stats", "")
+	if asked.Load() != 1 {
+		t.Errorf("it was asked %d times", asked.Load())
 	}
 }

@@ -153,7 +153,11 @@ func (a *Authority) Authenticate(credential string) (*Grant, error) {
 // Recheck returns what g's credential grants now, which may be g itself. Its
 // topics must be asked about again either way. It never blocks.
 func (a *Authority) Recheck(g *Grant) (*Grant, error) {
-	if g.credential == "" || g.verifier != nil && g.verifier == a.trust.Load().tokens {
+	t := a.trust.Load()
+	if g.cookie != "" && g.cookie != t.config.Cookie || g.origin != "" && !t.config.names(g.origin) {
+		return nil, expiry("the gateway no longer accepts this page's cookie")
+	}
+	if g.credential == "" || g.verifier != nil && g.verifier == t.tokens {
 		return a.unlessEnded(g)
 	}
 	again, err := a.judge(g.credential, knownKeysOnly)
@@ -163,7 +167,7 @@ func (a *Authority) Recheck(g *Grant) (*Grant, error) {
 	case err != nil:
 		return nil, refusal("the gateway no longer accepts this key")
 	}
-	again.readOnly = g.readOnly
+	again.cookie, again.origin = g.cookie, g.origin
 	return a.unlessEnded(again)
 }
 

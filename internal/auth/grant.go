@@ -27,7 +27,8 @@ type Grant struct {
 	credential string    // empty for an anonymous caller, and from an app's hook
 	verifier   *verifier // that accepted the token; nil for anything else
 	role       role
-	readOnly   bool // it came in a cookie
+	cookie     string // the name of the one that carried the token, which then only reads
+	origin     string // of the other site whose page brought that cookie, or the hook's
 
 	subject             string
 	issuedAt, expiresAt time.Time // zero where the token does not say
@@ -78,7 +79,7 @@ func (g *Grant) read(topic string) (hub.Scope, bool) {
 
 // Publish reports whether g may publish to a topic, and which of its keys.
 func (g *Grant) Publish(topic string) (hub.Scope, bool) {
-	if g.readOnly || strings.HasSuffix(topic, ackproto.PresenceSuffix) {
+	if g.cookie != "" || strings.HasSuffix(topic, ackproto.PresenceSuffix) {
 		return nil, false
 	}
 	return g.scope(g.publish, topic)

@@ -14,7 +14,7 @@ import (
 )
 
 // ErrCookie marks the refusal of a cookie. A browser sends one unasked, so the
-// client of a socket may still have a good token to present.
+// caller may still read public topics, or have a good token to present.
 var ErrCookie = errors.New("the cookie is refused")
 
 // ForRequest returns the grant of a request, which comes from its Authorization
@@ -36,7 +36,7 @@ func (a *Authority) ForRequest(r *http.Request) (g *Grant, err error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case trusted:
+	case trusted && r.Method == http.MethodGet:
 		return a.readCookie(r, config.Cookie)
 	}
 	return a.Anonymous(), nil
@@ -54,7 +54,7 @@ func (a *Authority) readCookie(r *http.Request, name string) (*Grant, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w (%w)", err, ErrCookie)
 	}
-	g.readOnly = true
+	g.cookie, g.origin = name, ForeignOrigin(r)
 	return g, nil
 }
 
@@ -70,7 +70,7 @@ func (a *Authority) askApp(hook func(*http.Request) (*Claims, error), r *http.Re
 	} else if claims == nil {
 		return nil, nil
 	}
-	g := &Grant{authority: a}
+	g := &Grant{authority: a, origin: ForeignOrigin(r)}
 	if err := claims.fill(g); err != nil {
 		a.options.Logger.Error("the application's grant is not valid", "error", err)
 		return nil, refusal("the application's grant is not valid: %v", err)
@@ -86,22 +86,25 @@ func (c *Config) takesCookies(r *http.Request) bool {
 	if c.Cookie == "" && c.Authenticate == nil {
 		return false
 	}
-	origin := strings.ToLower(r.Header.Get("Origin"))
-	if origin == "" { // a program, one of our own pages, or another site's link or image
+	if r.Header.Get("Origin") == "" { // a program, one of our own pages, or another site's link or image
 		site := r.Header.Get("Sec-Fetch-Site")
 		return site != "cross-site" && site != "same-site"
 	}
-	if page, err := url.Parse(origin); err == nil && page.Host != "" && strings.EqualFold(page.Host, r.Host) {
-		return true
-	}
-	return slices.ContainsFunc(c.Origins, func(pattern string) bool {
-		return ackproto.Match(pattern, origin) && !matchesAnySite(pattern)
-	})
+	origin := ForeignOrigin(r)
+	return origin == "" || c.names(origin)
 }
 
-// matchesAnySite picks out the patterns whose host is a bare *.
-func matchesAnySite(pattern string) bool {
-	host := pattern[strings.LastIndex(pattern, "/")+1:]
-	host, _, _ = strings.Cut(host, ":")
-	return strings.Trim(host, "*.") == ""
+// names reports whether Origins has an origin by name, which "*" is not.
+func (c *Config) names(origin string) bool {
+	return slices.ContainsFunc(c.Origins, func(pattern string) bool { return pattern != "*" && ackproto.Match(pattern, origin) })
+}
+
+// ForeignOrigin returns a request's Origin in lower case, or "" if it has none or
+// the page is the gateway's own. The result keeps none of the request's memory.
+func ForeignOrigin(r *http.Request) string {
+	origin := strings.ToLower(r.Header.Get("Origin"))
+	if page, err := url.Parse(origin); err == nil && page.Host != "" && strings.EqualFold(page.Host, r.Host) {
+		return ""
+	}
+	return strings.Clone(origin)
 }

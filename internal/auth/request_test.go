@@ -22,7 +22,7 @@ func request(headers ...string) *http.Request {
 }
 
 func TestCookiesCountOnlyFromSitesThatAreNamed(t *testing.T) {
-	origins := []string{"https://app.example", "https://*.preview.example", "*", "https://*", "http://*:8080"}
+	origins := []string{"https://app.example", "https://*.preview.example", "*"}
 	hook := func(r *http.Request) (*Claims, error) {
 		if _, err := r.Cookie("session"); err != nil {
 			return nil, nil
@@ -40,7 +40,6 @@ func TestCookiesCountOnlyFromSitesThatAreNamed(t *testing.T) {
 			"Sec-Fetch-Site: cross-site":         false,
 			"Sec-Fetch-Site: same-site":          false,
 			"Origin: https://other.example":      false,
-			"Origin: http://other.example:8080":  false,
 			"Origin: https://gateway.example:81": false,
 			"Origin: null":                       false,
 		} {
@@ -68,6 +67,28 @@ func TestACookieOnlyReads(t *testing.T) {
 	for _, r := range []*http.Request{request("Cookie", "session="+testKey), request("Cookie", "session="+token, "Authorization", "Bearer wrong")} {
 		if _, err := a.ForRequest(r); err == nil {
 			t.Errorf("accepted %v", r.Header)
+		}
+	}
+}
+
+func TestAReloadEndsTheGrantsOfCookiesThatNoLongerCount(t *testing.T) {
+	const app = "https://app.example"
+	hook := func(*http.Request) (*Claims, error) { return &Claims{Subject: "ada"}, nil }
+	cookie := Config{JWTSecret: testSecret, Cookie: "session", Origins: []string{app}}
+	for name, c := range map[string]struct {
+		before, after Config
+		ends          bool
+	}{
+		"another secret":    {cookie, Config{JWTSecret: testSecret, SecondJWTSecret: nextSecret, Cookie: "session", Origins: []string{app}}, false},
+		"no cookie":         {cookie, Config{JWTSecret: testSecret, Origins: []string{app}}, true},
+		"its site unnamed":  {cookie, Config{JWTSecret: testSecret, Cookie: "session", Origins: []string{"*"}}, true},
+		"the same, by hook": {Config{Authenticate: hook, Origins: []string{app}}, Config{Authenticate: hook, Origins: []string{"*"}}, true},
+	} {
+		a := newAuthority(t, c.before)
+		g, _ := a.ForRequest(request("Cookie", "session="+hs256(t, nil), "Origin", app))
+		reload(t, a, c.after)
+		if _, err := a.Recheck(g); errors.Is(err, ErrExpired) != c.ends {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -13,6 +14,8 @@ import (
 // A caller is whoever sent a request.
 type caller struct {
 	grant *auth.Grant // nil without access control, where it may do everything
+	// badCookie is why the grant is anonymous, if a cookie was refused.
+	badCookie error
 }
 
 func (a *API) callerOf(c echo.Context) (caller, error) {
@@ -20,7 +23,10 @@ func (a *API) callerOf(c echo.Context) (caller, error) {
 		return caller{}, nil
 	}
 	grant, err := a.Authority.ForRequest(c.Request())
-	return caller{grant}, err
+	if errors.Is(err, auth.ErrCookie) {
+		return caller{a.Authority.Anonymous(), err}, nil
+	}
+	return caller{grant: grant}, err
 }
 
 func (c caller) subject() string {
@@ -49,6 +55,8 @@ func (c caller) may(allows func(*auth.Grant, string) (hub.Scope, bool), verb, to
 	switch scope, ok := allows(c.grant, topic); {
 	case ok:
 		return scope, nil
+	case c.badCookie != nil:
+		return nil, c.badCookie
 	case c.anonymous():
 		return nil, ackproto.Errorf(ackproto.Unauthorized, "to %s %s, send a token or the API key as Authorization: Bearer", verb, topic)
 	default:
@@ -56,7 +64,10 @@ func (c caller) may(allows func(*auth.Grant, string) (hub.Scope, bool), verb, to
 	}
 }
 
-// forOperators keeps a route for the API key. The read-only key may GET it.
+// readOnlyKey is where forOperators notes that a request has only the monitor key.
+const readOnlyKey = "read_only"
+
+// forOperators keeps a route for the API key. The monitor key may GET it.
 func (a *API) forOperators(route echo.HandlerFunc) echo.HandlerFunc {
 	if a.Authority == nil {
 		return route
@@ -66,7 +77,10 @@ func (a *API) forOperators(route echo.HandlerFunc) echo.HandlerFunc {
 		switch {
 		case err != nil:
 			return err
-		case grant.MayOperate(), grant.MayMonitor() && c.Request().Method == http.MethodGet:
+		case grant.MayOperate():
+			return route(c)
+		case grant.MayMonitor() && c.Request().Method == http.MethodGet:
+			c.Set(readOnlyKey, true)
 			return route(c)
 		case grant.IsAnonymous():
 			return &ackproto.Error{Code: ackproto.Unauthorized, Message: a.operatorAdvice()}

@@ -291,3 +291,26 @@ func TestIdempotencyKeysBelongToTheirCaller(t *testing.T) {
 		call(t, g, "POST /v1/topics/chat.7", anEvent, append(bearer(token), "Idempotency-Key", "k")...).want(t, http.StatusOK, c.want)
 	}
 }
+
+func TestAStaleCookieMattersOnlyWhereACredentialIsNeeded(t *testing.T) {
+	g := startGuarded(t, "auth: {cookie: session}")
+	stale := "session=" + g.Token(harness.Grant{Subscribe: []string{"*"}, TTL: -time.Minute})
+	for _, route := range []string{"GET /v1/topics/news.1", "GET /v1/topics/news.1/info"} {
+		call(t, g, route, "", "Cookie", stale).want(t, http.StatusOK)
+	}
+	for _, accept := range []string{"*/*", "text/event-stream"} {
+		call(t, g, "GET /v1/topics/chat.7", "", "Cookie", stale, "Accept", accept).wantRefusal(t, ackproto.Unauthorized, "expired")
+	}
+	stream := dial(t, g).write("GET /v1/topics/news.1 HTTP/1.1\r\nHost: localhost\r\nAccept: text/event-stream\r\nCookie: " + stale + "\r\n\r\n")
+	if status, err := stream.reader.ReadString('\n'); !strings.Contains(status, "200") {
+		t.Errorf("a public topic's stream got %q and %v", status, err)
+	}
+}
+
+func TestAPublishWithOnlyACookieIsToldToUseTheHeader(t *testing.T) {
+	g := startGuarded(t, "auth: {cookie: session}")
+	cookie := "session=" + g.Token(harness.Grant{Publish: []string{"*"}})
+	for _, route := range []string{"POST /v1/topics/chat.7", "POST /v1/publish"} {
+		call(t, g, route, anEvent, "Cookie", cookie).wantRefusal(t, ackproto.Unauthorized, "Authorization: Bearer")
+	}
+}

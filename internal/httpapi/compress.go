@@ -1,11 +1,13 @@
 package httpapi
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
 
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/klauspost/compress/gzip"
+	"github.com/labstack/echo/v4"
 )
 
 // deflaterCost is about the memory of a reply's compressor.
@@ -32,4 +34,12 @@ func compressed(plain http.Handler) http.HandlerFunc {
 func writeCompressed(w http.ResponseWriter, r *http.Request, write func(http.ResponseWriter) error) (err error) {
 	compressed(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { err = write(w) }))(w, r)
 	return err
+}
+
+// sendJSON answers with a value that is true only now, and only for this caller.
+func sendJSON(c echo.Context, value any) error {
+	header := c.Response().Header()
+	header["Content-Type"] = contentTypeJSON
+	header.Set("Cache-Control", "no-store")
+	return writeCompressed(c.Response(), c.Request(), func(w http.ResponseWriter) error { return json.NewEncoder(w).Encode(value) })
 }

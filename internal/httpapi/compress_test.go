@@ -57,3 +57,13 @@ func TestReadsAndPagesAreCompressedForThoseWhoAsk(t *testing.T) {
 	tag := call(t, g, "GET /console", "", "Accept-Encoding", "gzip").header.Get("ETag")
 	call(t, g, "GET /console", "", "Accept-Encoding", "gzip", "If-None-Match", tag).want(t, http.StatusNotModified)
 }
+
+func TestTheOperatorsListsAreCompressedAndNotCached(t *testing.T) {
+	g := harness.Start(t, "")
+	for i := range 10 {
+		g.Publish(strings.Repeat("t", 100+i), 1)
+	}
+	for _, route := range []string{"GET /v1/topics", "GET /v1/stats"} {
+		call(t, g, route, "", "Accept-Encoding", "gzip").wantHeader(t, "Content-Encoding", "gzip").wantHeader(t, "Cache-Control", "no-store")
+	}
+}

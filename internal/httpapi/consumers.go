@@ -17,7 +17,7 @@ func (a *API) listConsumers(c echo.Context) (err error) {
 			return err
 		}
 	}
-	return c.JSON(http.StatusOK, map[string]any{"consumers": consumers})
+	return sendJSON(c, map[string]any{"consumers": consumers})
 }
 
 // deleteConsumer also takes the topic and name from the query, since clients

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *API) listTopics(c echo.Context) error {
-	return c.JSON(http.StatusOK, map[string]any{"topics": a.Hub.AllTopics(c.Request().Context())})
+	return sendJSON(c, map[string]any{"topics": a.Hub.AllTopics(c.Request().Context())})
 }
 
 func (a *API) listConnections(c echo.Context) error {
@@ -22,7 +22,7 @@ func (a *API) listConnections(c echo.Context) error {
 		return ackproto.Errorf(ackproto.BadRequest, "subject is empty: leave it out to list everybody")
 	}
 	total, slowest := a.Sessions.Connections(int(limit), c.QueryParam("subject"))
-	return c.JSON(http.StatusOK, map[string]any{"total": total, "connections": slowest})
+	return sendJSON(c, map[string]any{"total": total, "connections": slowest})
 }
 
 func (a *API) kick(c echo.Context) error {
@@ -33,5 +33,18 @@ func (a *API) kick(c echo.Context) error {
 }
 
 func (a *API) listFeeds(c echo.Context) error {
-	return c.JSON(http.StatusOK, map[string]any{"feeds": a.Feeds.Statuses()})
+	return sendJSON(c, map[string]any{"feeds": a.Feeds.Statuses()})
+}
+
+func (a *API) listUncovered(c echo.Context) error {
+	const usual, most = 1000, 10_000
+	limit, err := queryNumber(c, "limit", usual)
+	if err != nil {
+		return err
+	}
+	keys, found := a.Feeds.Uncovered(pathParam(c, "name"), c.QueryParam("after"), int(min(limit, most)))
+	if !found {
+		return ackproto.Errorf(ackproto.NotFound, "no feed has this name: see /v1/feeds")
+	}
+	return sendJSON(c, keys)
 }

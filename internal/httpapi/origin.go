@@ -32,7 +32,7 @@ func (a *API) admit(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		header := c.Response().Header()
 		header.Add("Vary", "Origin")
-		if !a.allowsOrigin(origin, r.Host) {
+		if foreign := auth.ForeignOrigin(r); foreign != "" && !a.AllowsOrigin(foreign) {
 			return a.refuseOrigin(c, origin)
 		}
 		header.Set("Access-Control-Allow-Origin", origin)
@@ -64,17 +64,14 @@ func isClientModule(path string) bool {
 	return path == "/client.js" || strings.HasPrefix(path, "/client/")
 }
 
-func (a *API) allowsOrigin(origin, host string) bool {
-	origin = strings.ToLower(origin)
+// AllowsOrigin reports whether another site's pages may use the gateway.
+func (a *API) AllowsOrigin(origin string) bool {
 	if slices.ContainsFunc(a.settings.Load().Origins, func(pattern string) bool { return ackproto.Match(pattern, origin) }) {
 		return true
 	}
-	page, err := url.Parse(origin)
-	if err != nil || page.Host == "" {
-		return false
-	}
 	// Without a secret, whatever serves a page on loopback could call the gateway itself.
-	return strings.EqualFold(page.Host, host) || a.LocalOnly && auth.IsLoopback(page.Hostname())
+	page, err := url.Parse(origin)
+	return err == nil && a.LocalOnly && auth.IsLoopback(page.Hostname())
 }
 
 var proxyHeaders = []string{

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"math"
-	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -97,6 +96,5 @@ func (a *API) describe(c echo.Context) error {
 			return err
 		}
 	}
-	c.Response().Header().Set("Cache-Control", "no-store")
-	return c.JSON(http.StatusOK, description)
+	return sendJSON(c, description)
 }

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -22,11 +21,7 @@ const (
 )
 
 // stats gives the console's figures.
-func (a *API) stats(c echo.Context) error {
-	caller, err := a.callerOf(c)
-	if err != nil {
-		return err
-	}
+func (a *API) stats(c echo.Context) (err error) {
 	var reply struct {
 		metrics.Stats
 		Rate     float64           `json:"rate"`
@@ -43,8 +38,8 @@ func (a *API) stats(c echo.Context) error {
 		reply.Rate += topic.Rate
 	}
 	reply.Topics, reply.Busiest, reply.Trouble = len(topics), a.busiest.choose(topics, time.Now()), trouble
-	reply.ReadOnly = caller.grant != nil && !caller.grant.MayOperate()
-	return c.JSON(http.StatusOK, reply)
+	reply.ReadOnly = c.Get(readOnlyKey) != nil
+	return sendJSON(c, reply)
 }
 
 // topicsInTime lists every topic or, if it says that there is trouble, perhaps only the open ones.

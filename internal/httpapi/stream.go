@@ -38,16 +38,15 @@ func accepts(c echo.Context, header, value string) bool {
 }
 
 func (a *API) stream(c echo.Context) error {
+	topic := pathParam(c, "topic")
 	caller, err := a.callerOf(c)
+	if err == nil {
+		_, err = caller.mayRead(topic)
+	}
 	if err != nil && ackproto.AsError(err).Code != ackproto.Unavailable {
 		return err
 	}
-	request := sse.Request{Topic: pathParam(c, "topic"), Grant: caller.grant, Unchecked: err, Gzip: accepts(c, "Accept-Encoding", "gzip")}
-	if err == nil {
-		if _, err := caller.mayRead(request.Topic); err != nil {
-			return err
-		}
-	}
+	request := sse.Request{Topic: topic, Grant: caller.grant, Unchecked: err, Gzip: accepts(c, "Accept-Encoding", "gzip")}
 	if request.Options, err = streamOptions(c); err != nil {
 		return err
 	}
