@@ -62,13 +62,11 @@ func (ps *pages) hold(t *topic, from uint64) *page {
 		}
 	}
 	p, through := &page{topic: t, epoch: t.epoch, from: from, holders: 1}, t.head()
-	p.resize(t.hub.budget.pageSize())
 	ps.recent = append(ps.recent[max(0, len(ps.recent)+1-maxSharedPages):], p)
 	ctx, cancel := context.WithCancel(t.hub.ctx)
-	size := int(p.size)
 	p.cancel = cancel
 	t.hub.background.Go(func() {
-		for !p.fetch(ctx, through, size) {
+		for !p.fetch(ctx, through) {
 			select {
 			case <-time.After(fetchRetry):
 			case <-ctx.Done():
@@ -80,9 +78,9 @@ func (ps *pages) hold(t *topic, from uint64) *page {
 }
 
 // fetch reports whether it has read the page, or nobody wants that any more. It blocks.
-func (p *page) fetch(ctx context.Context, through uint64, size int) (finished bool) {
+func (p *page) fetch(ctx context.Context, through uint64) (finished bool) {
 	t := p.topic
-	log, err := t.sequencer.read(ctx, p.from, through, size)
+	log, err := t.sequencer.read(ctx, p.from, through)
 	t.lock()
 	defer t.unlock()
 	if p.holders == 0 || err != nil {

@@ -155,7 +155,7 @@ func statusOf(s *subscription) SubscriptionStatus {
 	if since, unasked := s.window.Unasked(); unasked && now-since > lagPrecision {
 		s.askSoon()
 	}
-	status.LagMS, status.LagKnown = (now - unprocessed).Milliseconds(), unprocessed-unacked <= lagPrecision
+	status.LagMS, status.LagKnown = (now - unprocessed).Milliseconds(), unprocessed-unacked <= lagPrecision && !s.noAcks
 	return status
 }
 
