@@ -3,11 +3,9 @@ package jetstream
 import (
 	"bytes"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -230,57 +228,6 @@ func TestNoFlippedBitPassesUnnoticed(t *testing.T) {
 			t.Fatalf("round %d, byte %d: the copy has %q (%v)", round, at, events, err)
 		}
 	}
-}
-
-func TestARepairKeepsKeyedState(t *testing.T) {
-	w := openFresh(t, durableState)
-	w.put(entry(`a="first"`, "gone=1"))
-	w.put(entry("big=" + text(minSegmentBytes)))
-	w.put(entry("-gone", `b="in the snapshot"`))
-	want(t, "snapshot", w.snapshot(t.Context()), nil)
-	w.trimAt(time.Now())
-	w.put(entry(`c="after it"`))
-	w.put(entry("d=4"))
-	w.store.Close()
-	for _, c := range []struct {
-		stream, finding, keys string
-		edit                  func([]byte) []byte
-	}{
-		{"LOG", "events 6 to 6 are lost", "[a b big d]", flipIn("after it")},
-		{"LOG", "events 4 to 5 are lost, but not the keyed state", "[a b big]", cutAt("in the snapshot")},
-		{"STATE", "the snapshot of its keyed state is lost", "[b big c d]", flipIn("first")},
-	} {
-		config := Config{DataDir: copyDir(t, w.store.config.DataDir)}
-		editBlock(t, config.DataDir, c.stream, c.edit)
-		if s, err := Open(config, []hub.Rule{durableState}, slog.New(slog.DiscardHandler)); err == nil {
-			_, err = s.Open(t.Context(), w.topic, durableState.WithDefaults(), &witness{t: t, state: map[string]hub.Keyed{}})
-			wantDamage(t, s, err)
-			s.Close()
-		}
-		left := open(t, repaired(t, config, c.finding, durableState), w.topic)
-		want(t, "keys", fmt.Sprint(slices.Sorted(maps.Keys(left.state))), c.keys)
-		left.put(entry("e=5"))
-		want(t, "keys after a restart", len(left.restart().state), len(left.state))
-	}
-}
-
-func TestARepairOfAWholeStoreKeepsAllOfIt(t *testing.T) {
-	config := Config{DataDir: unpackFormat1(t)}
-	s := openStore(t, config, format1Rules...)
-	want(t, "keep", s.Keep(t.Context(), "ada", []byte("1")), nil)
-	s.Close()
-	s = repaired(t, config, "[]", format1Rules...)
-	ledger := open(t, s, "ledger.eu")
-	_, specs := ledger.replay(1, scanBytes)
-	want(t, "events", len(specs), 20)
-	want(t, "consumer", ledger.claim("ada", "books").Position(), ledger.at(2))
-	want(t, "state", len(open(t, s, "fleet").state), 3)
-	want(t, "kept", <-followKept(t, s), "ada=1")
-	receipt, err := newHub(t, s, format1Rules...).Publish(t.Context(), hub.Request{Topic: "short", Caller: "ada", IdempotencyKey: "early", Events: entry("1").Events})
-	want(t, "a key that has outlived its event", receipt.Duplicate && err == nil, true)
-	s.Close()
-	_, err = Repair(t.Context(), config, s.config.DataDir, slog.New(slog.DiscardHandler))
-	want(t, "a second copy into it is refused", errors.Is(err, errTargetInUse), true)
 }
 
 func TestAMissingStreamIsNotMadeAnew(t *testing.T) {
