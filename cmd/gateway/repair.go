@@ -7,26 +7,20 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/spillway-gateway/spillway/internal/config"
 	"github.com/spillway-gateway/spillway/internal/jetstream"
 )
 
 type repairCommand struct {
-	Config  string `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file, for its store settings."`
-	DataDir string `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"The data directory; ./spillway-data by default."`
-	NATSURL string `name:"nats-url" env:"GATEWAY_NATS_URL" placeholder:"URL" help:"Outside NATS servers, if the store is there."`
-	Into    string `placeholder:"NEW" help:"Copy all that is left into this new directory or, on outside servers, this new namespace."`
+	Settings configFlags `embed:""`
+	Into     string      `placeholder:"NEW" help:"Copy all that is left into this new directory or, on outside servers, this new namespace."`
 }
 
-func (c *repairCommand) Run(ctx context.Context, std *stdio) (err error) {
-	var cfg config.File
-	if c.Config != "" {
-		if cfg, err = config.Load(c.Config); err != nil {
-			return err
-		}
+func (c *repairCommand) Run(ctx context.Context, std *stdio) error {
+	cfg, err := c.Settings.load()
+	if err != nil {
+		return err
 	}
 	store := cfg.Store
-	store.DataDir, store.URL = cmp.Or(c.DataDir, store.DataDir), cmp.Or(c.NATSURL, store.URL)
 	logger := slog.New(slog.NewTextHandler(std.err, &slog.HandlerOptions{Level: slog.LevelError}))
 	report, err := jetstream.Repair(ctx, store, c.Into, logger)
 	for _, finding := range report.Findings {

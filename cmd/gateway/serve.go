@@ -16,11 +16,26 @@ import (
 )
 
 type serveCommand struct {
-	Config  string    `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file."`
-	DataDir string    `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"Where durable topics are stored; ./spillway-data by default."`
-	NATSURL string    `name:"nats-url" env:"GATEWAY_NATS_URL" placeholder:"URL" help:"Outside NATS servers, with commas between them, through which every topic is shared."`
-	Feed    feedFlags `embed:""`
-	Running running   `embed:""`
+	Settings configFlags `embed:""`
+	Feed     feedFlags   `embed:""`
+	Running  running     `embed:""`
+}
+
+// configFlags say where a gateway's config and its store are.
+type configFlags struct {
+	Config  string `env:"GATEWAY_CONFIG" placeholder:"FILE" help:"The YAML config file."`
+	DataDir string `env:"GATEWAY_DATA_DIR" placeholder:"DIR" help:"Where durable topics are stored; ./spillway-data by default."`
+	NATSURL string `name:"nats-url" env:"GATEWAY_NATS_URL" placeholder:"URL" help:"Outside NATS servers, with commas between them, through which every topic is shared."`
+}
+
+func (c *configFlags) load() (cfg config.File, err error) {
+	if c.Config != "" {
+		if cfg, err = config.Load(c.Config); err != nil {
+			return cfg, err
+		}
+	}
+	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
+	return cfg, nil
 }
 
 // running holds the flags of every command that runs a gateway.
@@ -45,12 +60,9 @@ func (c *serveCommand) Run(ctx context.Context, std *stdio) error {
 }
 
 func (c *serveCommand) load(ctx context.Context, logger *slog.Logger, reload func()) (cfg config.File, err error) {
-	if c.Config != "" {
-		if cfg, err = config.Load(c.Config); err != nil {
-			return cfg, err
-		}
+	if cfg, err = c.Settings.load(); err != nil {
+		return cfg, err
 	}
-	cfg.Store.DataDir, cfg.Store.URL = cmp.Or(c.DataDir, cfg.Store.DataDir), cmp.Or(c.NATSURL, cfg.Store.URL)
 	err = c.Feed.addTo(ctx, &cfg.Config, logger, reload)
 	return cfg, err
 }
