@@ -125,8 +125,10 @@ func TestAStandardNeedsNoSettings(t *testing.T) { checkParses(t, standardCases) 
 
 func TestTheSourcesOwnTime(t *testing.T) {
 	for body, shape := range map[string]Shape{
-		`{"last_updated":1800000000,"ttl":0,"data":{"bikes":[{"bike_id":1}]}}`:          {Records: "data.bikes", Key: "bike_id"},
-		`{"header":{"gtfs_realtime_version":"2.0","timestamp":1800000000},"entity":[]}`: {},
+		`{"last_updated":1800000000,"ttl":0,"data":{"bikes":[{"bike_id":1}]}}`:               {Records: "data.bikes", Key: "bike_id"},
+		`{"header":{"gtfs_realtime_version":"2.0","timestamp":1800000000},"entity":[]}`:      {},
+		`{"header":{"gtfs_realtime_version":"2.0","timestamp":{"low":1800000000,"high":0}}}`: {},
+		`{"header":{"gtfs_realtime_version":"2.0","timestamp":"2027-01-15T08:00:00Z"}}`:      {},
 		fmt.Sprintf(siri, ""):                         {AllowEmpty: new(true)},
 		`{"r":[{"id":1}],"at":1800000000000}`:         {Records: "r", Key: "id", Time: "at"},
 		`{"r":[{"id":1}],"at":"2027-01-15 08:00:00"}`: {Records: "r", Key: "id", Time: "at"},

@@ -79,7 +79,14 @@ func (n fieldNames) fill(message protoreflect.Message, object record.Value) {
 }
 
 func protoValue(field protoreflect.FieldDescriptor, v record.Value) protoreflect.Value {
+	if low := v.Get("low"); low != nil && string(v.Get("high")) == "0" { // as protobuf.js writes 64 bits
+		v = low
+	}
 	n, isNumber := v.Number()
+	if !isNumber && field.Name() == "timestamp" {
+		t, isTime := v.Moment()
+		n, isNumber = float64(t.Unix()), isTime
+	}
 	switch kind := field.Kind(); {
 	case kind == protoreflect.StringKind:
 		return protoreflect.ValueOfString(asString(v.Key()))

@@ -17,9 +17,10 @@ type history struct {
 
 // A tally says what a reply did to the feed's own keys.
 type tally struct {
-	added, updated, deleted int
-	absent                  int  // keys that the reply lacks, deleted or not
-	older                   bool // the reply was too old to change anything
+	added, updated int
+	absent         int  // keys that the reply lacks, deleted or not
+	vanished       int  // those of them that the reply before had
+	older          bool // the reply was too old to change anything
 }
 
 // A verdict is what one record of a reply is to the topic.

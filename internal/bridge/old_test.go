@@ -63,6 +63,19 @@ func TestOldDataIsServedButNeverLive(t *testing.T) {
 	})
 }
 
+func TestADeleteThatWaitedForASecondPollIsNoSignOfLife(t *testing.T) {
+	runToday(t, func(r *rig) {
+		r.serve("/", twoBuses)
+		b := r.start(bulk(), nil)
+		f := timed()
+		f.Source.AllowEmpty = new(true)
+		r.serve("/", dated(-73*time.Hour, `[]`))
+		r.equal("reload", r.reload(b, f), nil)
+		pass(interval)
+		r.watch().want("silent")
+	})
+}
+
 func TestChangingRecordsAreFreshUnderAClockThatStandsStill(t *testing.T) {
 	runToday(t, func(r *rig) {
 		reply := dated(0, `[{"id":1,"n":%d}]`)

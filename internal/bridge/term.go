@@ -43,7 +43,7 @@ func (t *term) deliver(ctx context.Context, key string, f fetched) error {
 		if did, err = r.writer.apply(ctx, key, f, &t.history, order == setBack); err != nil {
 			return err
 		}
-		c.accept(f.Time, did.added+did.updated+did.deleted > 0, now)
+		c.accept(f.Time, did.added+did.updated+did.vanished > 0, now)
 	}
 	if key == "" && (!did.older || t.keys == nil) {
 		t.keys = f.Keys()

@@ -75,9 +75,14 @@ func (w *writer) apply(ctx context.Context, key string, f fetched, past *history
 	if err != nil {
 		return tally{}, err
 	}
+	did := tally{added: added, updated: d.updated, absent: len(d.absent)}
+	for _, held := range d.absent {
+		if past.absences[held.Key] == 0 {
+			did.vanished++
+		}
+	}
 	var deletes []ackproto.Event
 	deletes, past.absences = d.deletes(past.absences)
-	did := tally{added: added, updated: d.updated, deleted: len(deletes), absent: len(d.absent)}
 	return did, w.publish(ctx, append(append(events, d.adoptions...), deletes...), f.head)
 }
 

@@ -42,9 +42,8 @@ func (p *prober) findClock(ctx context.Context) {
 			likely = path
 		}
 		_, zoned := v.Time()
-		isClock := len(path) == 1 && clockName.MatchString(name)
 		// Of the reply's time and its data's, the second shows when the data stands still.
-		if (zoned || v.IsNumber()) && (isClock || now.Sub(t) < recent) && t.Before(oldest) {
+		if (zoned || v.IsNumber()) && (clockName.MatchString(name) || now.Sub(t) < recent) && t.Before(oldest) {
 			sure, oldest = path, t
 		}
 	}

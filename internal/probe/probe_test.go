@@ -278,6 +278,7 @@ func TestTheSourcesClockIsSetOnlyBeyondDoubt(t *testing.T) {
 	for _, c := range []struct{ members, want string }{
 		{`"now":1500000000.5`, "now"},
 		{fmt.Sprintf(`"time":%d,"data_time":%d,"next_time":%d`, now, now-20, now+600), "data_time"},
+		{`"metadata":{"generated":1500000000000}`, "metadata.generated"},
 		{`"last_updated":1500000000`, ""},
 		{`"timestamp":"2020-01-01 10:00:00"`, ""},
 		{`"n":1`, ""},
