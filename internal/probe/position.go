@@ -85,27 +85,27 @@ func positionByName(names map[string]string, records []record.Value) httpsource.
 	return httpsource.Position{}
 }
 
-// guessPosition looks in rows for two neighbouring columns of degrees. It is
-// sure only if one of them goes beyond 90, which shows it to be the longitude.
+// guessPosition looks in rows for two neighbouring columns of degrees. It is sure only if
+// one goes beyond 90, which shows it to be the longitude, and no third looks like them, as prices do.
 func guessPosition(rows []record.Value) (at httpsource.Position, sure bool) {
 	if !mostly(rows, isRow) {
 		return at, false
 	}
-	previous := math.Inf(1)
+	previous, alike := math.Inf(1), 0
 	for i := range min(len(itemsOf(rows[0])), keyFields) {
-		left, right := strconv.Itoa(i-1), strconv.Itoa(i)
-		span := degreeSpan(rows, right)
-		switch {
-		case span <= 90 && 90 < previous && previous <= 180:
-			return httpsource.Position{Lat: right, Lon: left}, true
-		case previous <= 90 && 90 < span && span <= 180:
-			return httpsource.Position{Lat: left, Lon: right}, true
-		case previous <= 90 && span <= 90 && at.Lat == "":
-			at = httpsource.Position{Lat: left, Lon: right}
+		span := degreeSpan(rows, strconv.Itoa(i))
+		if span <= 180 {
+			alike++
+		}
+		if at.Lat == "" && min(previous, span) <= 90 && max(previous, span) <= 180 {
+			at, sure = httpsource.Position{Lat: strconv.Itoa(i - 1), Lon: strconv.Itoa(i)}, max(previous, span) > 90
+			if previous > 90 {
+				at.Lat, at.Lon = at.Lon, at.Lat
+			}
 		}
 		previous = span
 	}
-	return at, false
+	return at, sure && alike == 2
 }
 
 var degreesPattern = regexp.MustCompile(`^-?\d+\.\d{3,}$`)

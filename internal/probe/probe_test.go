@@ -162,6 +162,7 @@ var evidenceCases = []struct {
 	{name: "the root as given", hint: httpsource.Shape{Records: Root}, replies: []string{`[{"id":1,"places":[{"id":1,"lat":1,"lon":2}]}]`}, want: "json at= key=id keys=1 placed=0"},
 	{name: "given records", hint: httpsource.Shape{Records: "a"}, replies: []string{`{"a":[{"id":1}],"b":[{"id":1},{"id":2}]}`}, want: "json at=a key=id keys=1 placed=0"},
 	{name: "rows with a position", replies: []string{`{"s":[["a",7,-120.123,45.123],["b",8,3.456,5.678]]}`}, want: "json at=s key=0 keys=2 placed=2"},
+	{name: "rows of prices", replies: []string{`[["a",61.123,120.456,61.125],["b",3.456,5.678,3.458]]`}, want: "json at= key=0 keys=2 placed=0"},
 	{name: "rows whose position is ambiguous", replies: []string{`[["a",20.123,45.123],["b",3.456,5.678]]`}, want: "json at= key=0 keys=2 placed=0"},
 
 	{name: "a name over a reference", replies: []string{`[{"lastId":1,"symbol":"A"},{"lastId":2,"symbol":"B"}]`}, want: "json at= key=symbol keys=2 placed=0"},
