@@ -93,6 +93,7 @@ func TestAViewThatIsNotUnderstoodRefusesItsToken(t *testing.T) {
 		`{"topic":"fleet","view":null}`:                                   "a null or a {}",
 		`{"topic":"fleet","view":{}}`:                                     "a null or a {}",
 		`{"topic":"fleet","keys":null}`:                                   "a null or a {}",
+		`{"topic":"fleet","view":{"where":{"customer":[null]}}}`:          "a null or a {}",
 		`{"topic":"fleet","view":{"where":{}}}`:                           "a null or a {}",
 		`{"topic":"fleet","view":{"keys":["a"],"where":{"customer":{}}}}`: "a null or a {}",
 	} {

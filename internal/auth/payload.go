@@ -184,6 +184,12 @@ func parseEntry(item jsontext.Value) (e entry, err error) {
 // hasBlank finds what a backend writes for a variable that it forgot to set. In
 // a reader's own view that asks for more; in a token it must not grant more.
 func hasBlank(value any) bool {
-	object, isObject := value.(map[string]any)
-	return value == nil || isObject && (len(object) == 0 || slices.ContainsFunc(slices.Collect(maps.Values(object)), hasBlank))
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0 || hasBlank(slices.Collect(maps.Values(value)))
+	case []any:
+		return slices.ContainsFunc(value, hasBlank)
+	default:
+		return value == nil
+	}
 }
