@@ -117,6 +117,7 @@ func (g *Gateway) start(given Config) (err error) {
 		Logger: logger, Ready: g.ready, LocalOnly: g.authority == nil && g.options.OpenTo == ThisMachine,
 	}
 	g.api.Start(g.config)
+	g.sessions.AllowsOrigin = g.api.AllowsOrigin
 	return nil
 }
 

@@ -29,9 +29,9 @@ func (g *Gateway) Reload(config Config) error {
 	if err != nil {
 		return err
 	}
-	commitAuth := func() {}
+	commit := func() { g.sessions.Recheck("") } // which the authority's does too
 	if g.authority != nil {
-		if commitAuth, err = g.authority.Reload(context.Background(), next.Auth); err != nil {
+		if commit, err = g.authority.Reload(context.Background(), next.Auth); err != nil {
 			return err
 		}
 	}
@@ -42,14 +42,12 @@ func (g *Gateway) Reload(config Config) error {
 		if undoErr := g.switchTopics(g.config, staying); undoErr != nil {
 			err = fmt.Errorf("%w; nor could the former rules and feeds be restored, so reload again or restart: %w", err, undoErr)
 		}
-		if g.authority != nil {
-			g.sessions.Recheck("") // a topic may have been public meanwhile
-		}
+		g.sessions.Recheck("") // a topic may have been public meanwhile
 		return err
 	}
 	g.config = next
 	g.api.Reload(next)
-	commitAuth()
+	commit()
 	return nil
 }
 

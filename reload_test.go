@@ -121,3 +121,25 @@ func TestAccessThatAReloadRemovesEndsAtOnce(t *testing.T) {
 	}
 	readers[2].Take(1)
 }
+
+func TestAReloadClosesTheSocketsOfAnOriginThatItRemoves(t *testing.T) {
+	for _, key := range []string{"", "an-api-key-of-good-length"} {
+		configure := func(origins string) spillway.Config {
+			config := parse("origins: [" + origins + "]\ntopics: [{match: news, policy: disconnect, public: true}]")
+			config.Auth.APIKey = key
+			return config
+		}
+		g := start(t, configure("https://app.example, https://old.example"), open)
+		live := harness.App{Handler: g}.Start(t)
+		from := func(origin string) *harness.Reader { return live.With("Origin", origin).Subscribe("news") }
+		own, kept, removed := from(live.URL), from("https://app.example"), from("https://old.example")
+
+		reload(t, g, configure("https://app.example"))
+		publish(t, g, "news", 1)
+		own.Take(1)
+		kept.Take(1)
+		if closed, events := removed.Closed(); closed.Code != 4401 || len(events) > 0 {
+			t.Errorf("the removed origin got %d events and %v", len(events), &closed)
+		}
+	}
+}

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
+	"github.com/spillway-gateway/spillway/internal/auth"
 )
 
 // A Client is the other end of a session.
 type Client struct {
 	remote string
 	id     string // the same for all its connections; may be empty
+	origin string // of its page, if that is another site's
 }
 
 const maxClientID = 64
@@ -23,7 +25,7 @@ func ClientOf(r *http.Request) (Client, error) {
 	if len(id) > maxClientID {
 		return Client{}, ackproto.Errorf(ackproto.BadRequest, "client may have %d bytes", maxClientID)
 	}
-	return Client{r.RemoteAddr, strings.Clone(id)}, nil
+	return Client{r.RemoteAddr, strings.Clone(id), auth.ForeignOrigin(r)}, nil
 }
 
 // A client is remembered for at least this long, or until that many others are.

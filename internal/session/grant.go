@@ -73,7 +73,12 @@ func (s *Session) refresh(token string) {
 func (s *Session) recheck() {
 	s.granting.Lock()
 	defer s.granting.Unlock()
-	if s.replaceGrantLocked(s.grant.Load(), nil, nil); s.Stopped() {
+	if s.registry.refusesOrigin(s.client) {
+		s.Stop(ackproto.CauseUnauthorized, originRemoved)
+	} else if grant := s.grant.Load(); grant != nil {
+		s.replaceGrantLocked(grant, nil, nil)
+	}
+	if s.Stopped() {
 		s.Hub.Close() // now, so that nothing published after a revocation reaches the client
 	}
 }

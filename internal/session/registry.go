@@ -20,6 +20,8 @@ import (
 type Options struct {
 	Hub       *hub.Hub
 	Authority *auth.Authority // nil allows everything
+	// AllowsOrigin says whether another site's pages may stay; nil allows all.
+	AllowsOrigin func(origin string) bool
 	// Join counts a subject as present on a topic until leave is called. Neither
 	// may block or call the hub.
 	Join     func(topic, subject string, info []byte) (leave func())
@@ -83,6 +85,8 @@ func (r *Registry) add(s *Session) (refusal ackproto.Cause, detail string) {
 	switch open := r.open.Add(1); {
 	case r.Kicked(s.client):
 		return ackproto.CauseKicked, ""
+	case r.refusesOrigin(s.client): // by a reload since its request was let in
+		return ackproto.CauseUnauthorized, originRemoved
 	case r.draining:
 		return ackproto.CauseShutdown, ""
 	case open > int64(r.Limits.Connections):
@@ -122,6 +126,12 @@ func (r *Registry) Kicked(client Client) bool { return r.kicked.has(client.id) }
 // TimedOut reports whether a connection of the client's timed out lately.
 func (r *Registry) TimedOut(client Client) bool { return r.timedOut.has(client.id) }
 
+const originRemoved = "the page's site is no longer in origins"
+
+func (r *Registry) refusesOrigin(client Client) bool {
+	return client.origin != "" && r.AllowsOrigin != nil && !r.AllowsOrigin(client.origin)
+}
+
 func (r *Registry) all() []*Session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -136,7 +146,7 @@ func (r *Registry) openOf(subject string) []*Session {
 }
 
 // Recheck holds the sessions of a subject, or all of them for "", to what the
-// Authority says now.
+// Authority and AllowsOrigin say now.
 func (r *Registry) Recheck(subject string) {
 	for _, s := range r.openOf(subject) {
 		s.recheck()
