@@ -61,7 +61,9 @@ func (a *API) publishBatch(c echo.Context) error {
 	var submissions []submission
 	err = a.bodies.read(w, r, func(text []byte) error {
 		entries, err := wirefmt.ParseBatch(text, a.bodies.maxBytes)
-		submissions = a.submit(entries, caller, r.Header.Get("Idempotency-Key"))
+		if err == nil {
+			submissions = a.submit(entries, caller, r.Header.Get("Idempotency-Key"))
+		}
 		return err
 	})
 	if err != nil {

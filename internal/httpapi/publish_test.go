@@ -127,3 +127,10 @@ func TestEvictionIsCounted(t *testing.T) {
 		t.Errorf("no eviction was counted, with %d of 40 events left", g.Topic("a").Retained)
 	}
 }
+
+func TestABatchThatNestsTooDeepPublishesNothing(t *testing.T) {
+	g := harness.Start(t, "")
+	body := `[{"topic":"a","events":[{"data":1}]},{"topic":"b","events":` + strings.Repeat("[", 200)
+	call(t, g, "POST /v1/publish", body).wantRefusal(t, ackproto.TooBig, "")
+	call(t, g, "GET /v1/topics/a", "").want(t, http.StatusOK, `"events":[]`)
+}
