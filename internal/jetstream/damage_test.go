@@ -270,6 +270,23 @@ func TestARecordThatWasRemovedFromOutsideIsDamage(t *testing.T) {
 	want(t, "ready", w.store.Ready(), nil)
 }
 
+func TestAPayloadThatStartsInTheWrongPlaceIsDamage(t *testing.T) {
+	t.Parallel()
+	whole, subject := withPayments(t, Config{DataDir: t.TempDir()}), []byte("spillway.log.payments.0")
+	whole.store.Close()
+	for bit := range 8 {
+		config := Config{DataDir: copyDir(t, whole.store.config.DataDir)}
+		editBlock(t, config.DataDir, "LOG", func(data []byte) []byte {
+			data[bytes.LastIndex(data, subject)+len(subject)] ^= 1 << bit // the length of the headers
+			return data
+		})
+		s := openStore(t, config, durableLog)
+		_, err := readAll(t, s, "payments")
+		wantDamage(t, s, err)
+		s.Close()
+	}
+}
+
 func TestMessagesThatVanishWhileTheGatewayRunsStopIt(t *testing.T) {
 	w := withPayments(t, Config{DataDir: t.TempDir()})
 	log, err := w.store.js.Stream(t.Context(), w.store.log.name)

@@ -1,6 +1,9 @@
 package codec
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // A Link is the start of every message in a chain. It describes the topic as it
 // is after that message, so the last one is all that a writer needs.
@@ -94,7 +97,7 @@ func (p Part) Encode() []byte {
 	return append(appendNumbers(data, p.Skips[:]...), p.Body...)
 }
 
-// DecodePart reads the message at seq. The Body is a slice of data.
+// DecodePart reads the message at seq, which is 0 if it is not known. The Body is a slice of data.
 func DecodePart(seq uint64, data []byte) (Part, error) {
 	d := decoder{rest: data}
 	l := Link{
@@ -104,7 +107,17 @@ func DecodePart(seq uint64, data []byte) (Part, error) {
 	for i := range l.Skips {
 		l.Skips[i] = d.number()
 	}
+	if seq != 0 && !l.plausible() {
+		d.fail()
+	}
 	return Part{l, d.rest}, d.err
+}
+
+// plausible finds a link that was read from the wrong place. NATS's checksum
+// leaves out the length of a message's headers, after which the payload starts.
+func (l Link) plausible() bool {
+	return l.Flags < FlagLost<<1 && 0 < l.Epoch && l.Epoch < 1<<40 && 0 < l.Index && l.Index <= l.Prev+1 &&
+		l.Prev < l.Seq && max(l.Start, l.PrevReceipts, slices.Max(l.Skips[:])) <= l.Prev && l.Head <= l.Bytes
 }
 
 // An Assembler joins consecutive messages into records. A record whose writer
