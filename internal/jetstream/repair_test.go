@@ -72,7 +72,8 @@ func TestARepairReportsWhatNATSDropsAsItReads(t *testing.T) {
 	}
 	w.store.Close()
 	editBlock(t, w.store.config.DataDir, "LOG", func(data []byte) []byte {
-		clear(data[bytes.Index(data, []byte(payment(19))):][:400])
+		_, after, _ := bytes.Cut(data, []byte(payment(18)))
+		clear(after[100:500])
 		return data
 	})
 	left := open(t, repaired(t, w.store.config, "{payments 2 of its messages cannot be read", durableLog), "payments")
