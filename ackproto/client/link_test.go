@@ -86,6 +86,24 @@ func TestAMessageCutShortIsALostLink(t *testing.T) {
 	})
 }
 
+func TestPartsAreJoinedAndNeverAcrossSockets(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script) {
+		_, subscription, p := s.reading(client.Reader{OnEvent: new(worker).onEvent})
+		if p.handshake.FormValue("parts") != "true" {
+			t.Errorf("the client asked for %s", p.handshake.URL)
+		}
+		const header = `{"op":"parts","count":3}`
+		text := events(1, 2)
+		p.say(header, text[:10], text[10:70], text[70:], events(3, 3), header, events(4, 5)[:10])
+		p.drop()
+		p = <-s.peers
+		p.hears(resume("e", 3))
+		if p.say(subscribed(ackproto.Disconnect, "e", 3), events(4, 5)); subscription.Position().Seq != 5 {
+			t.Errorf("the reader is at %v", subscription.Position())
+		}
+	})
+}
+
 func auth(token string) string { return fmt.Sprintf(`{"op":"auth","token":%q}`, token) }
 
 func validForAnHour() string {

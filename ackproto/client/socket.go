@@ -40,7 +40,7 @@ type socket struct {
 
 func dialSocket(ctx context.Context, url, clientID string, transport http.RoundTripper) (*socket, error) {
 	wiring := &wiring{RoundTripper: transport}
-	ws, response, err := websocket.Dial(ctx, url+"?client="+clientID, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
+	ws, response, err := websocket.Dial(ctx, url+"?parts=true&client="+clientID, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
 		HTTPClient: httpClient(wiring),
 		// The gateway compresses once for many readers. A publisher would pay alone, so it does not.
 		CompressionMode:      websocket.CompressionNoContextTakeover,
@@ -98,18 +98,11 @@ func (s *socket) close() {
 
 func (s *socket) read() error {
 	var text bytes.Buffer
-	for {
-		if text.Reset(); text.Cap() > maxSpare {
-			text = bytes.Buffer{}
-		}
-		_, reader, err := s.ws.Reader(context.Background())
-		if err == nil {
-			_, err = text.ReadFrom(reader)
-		}
-		if err != nil {
+	for parts := 1; ; {
+		if err := s.join(&text, parts); err != nil {
 			return closeError(err)
 		}
-		s.served = true
+		s.served, parts = true, 1
 		var message ackproto.ServerMessage
 		if err := json.Unmarshal(text.Bytes(), &message, lenient); err != nil {
 			if hasUnknownOp(text.Bytes()) {
@@ -118,10 +111,30 @@ func (s *socket) read() error {
 			// The library reports a connection that ends in mid-message as the message's end.
 			return &CloseError{ackproto.CauseRemoteEOF, "a message was cut short or malformed"}
 		}
-		if route := routes[message.Op]; route != nil {
+		if message.Op == ackproto.OpParts {
+			parts = message.Count
+		} else if route := routes[message.Op]; route != nil {
 			route(s, &message)
 		}
 	}
+}
+
+// join replaces text with the next WebSocket messages. A large message is asked for
+// in parts because the gateway compresses those, but not fragments.
+func (s *socket) join(text *bytes.Buffer, parts int) error {
+	if text.Reset(); text.Cap() > maxSpare {
+		*text = bytes.Buffer{}
+	}
+	for range parts {
+		_, reader, err := s.ws.Reader(context.Background())
+		if err == nil {
+			_, err = text.ReadFrom(reader)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hasUnknownOp finds the messages of a newer gateway, whose members may have other types.
@@ -132,7 +145,7 @@ func hasUnknownOp(text []byte) bool {
 	return json.Unmarshal(text, &message, lenient) == nil && routes[message.Op] == nil
 }
 
-// routes holds every op that the client acts on.
+// routes holds every op that the client passes on.
 var routes = map[ackproto.Op]func(*socket, *ackproto.ServerMessage){
 	ackproto.OpAuthenticated: (*socket).accepted,
 	ackproto.OpPublished:     (*socket).answered,
