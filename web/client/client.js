@@ -140,7 +140,13 @@ export class Client {
    */
   async refreshToken() {
     this.#requireOpen();
-    await Promise.all([...this.#connections].map(({ link }) => link.refresh()));
+    const refreshes = [...this.#connections].map((connection) =>
+      connection.link.refresh().catch((error) => {
+        // An extra socket may have closed with its last reader meanwhile.
+        if (this.#connections.has(connection)) throw error;
+      }),
+    );
+    await Promise.all(refreshes);
   }
 
   /** Ends every subscription, acking what it has processed, and closes the socket for good. */

@@ -119,7 +119,7 @@ export class Connection {
     } else if (message.op === "unsubscribed") {
       const { topic, reason } = message;
       // This may answer a predecessor, which the gateway had already ended for a reason of its own.
-      if (reason === "requested" && !this.#holders.get(topic)?.ended) return;
+      if (reason === "requested" && !this.#holders.get(topic)?.leaving) return;
       this.#release(topic, new SpillwayError(reason, `the gateway ended ${topic}: ${reason}`));
     } else if ("topic" in message) {
       this.#holders.get(message.topic)?.receive(message);

@@ -83,10 +83,12 @@ export class Link {
 
   /** Gets a new token, and waits until the open socket has taken it or has ended. */
   async refresh() {
+    const socket = this.#socket;
     await this.tokens.fetch();
     // Cookies travel only with a handshake.
-    if (!this.tokens.current && this.status.state === "open") {
-      this.#lost(new SpillwayError("client_closed", "the credential has changed"));
+    if (!this.tokens.current && socket && socket === this.#socket) {
+      if (this.status.state === "open")
+        this.#lost(new SpillwayError("client_closed", "the credential has changed"));
       this.#dial();
     }
     await this.#offers.at(-1)?.answer;

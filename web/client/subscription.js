@@ -31,6 +31,9 @@ const ARRANGE = /** @type {const} */ ({ op: "arrange" });
  * a resume neither loses nor repeats an event.
  */
 export class Subscription {
+  /** Whether it has sent `unsubscribe`. */
+  leaving = false;
+
   #topic;
   #terms;
   #audience;
@@ -111,7 +114,7 @@ export class Subscription {
     newcomers.delete(reader);
     if (!readers.delete(reader) || readers.size > 0) return;
     this.#ack();
-    if (this.#confirmed) this.#send("unsubscribe");
+    if (this.#confirmed) this.#unsubscribe();
     this.#state = "closed";
     this.#confirmed = false;
     this.#inbox = [];
@@ -183,7 +186,7 @@ export class Subscription {
   /** @param {TopicMessage} message */
   receive(message) {
     if (this.ended) {
-      if (message.op === "subscribed") this.#send("unsubscribe");
+      if (message.op === "subscribed") this.#unsubscribe();
       return;
     }
     if (message.op === "subscribed") this.#confirmed = true;
@@ -324,7 +327,7 @@ export class Subscription {
       all.filter((reader) => (readers.has(reader) ? reader.view !== this.#view : !this.#suits(reader))),
     );
     for (const reader of live ? newcomers : []) {
-      await this.#audience.admit(reader, /** @type {Position} */ (this.#position), !this.#notices.partial);
+      await this.#audience.admit(reader, /** @type {Position} */ (this.#position), !this.#notices.loading);
       reader.report({ state: this.#state, ...this.#notices.summary() });
     }
     this.#askForView();
@@ -351,6 +354,11 @@ export class Subscription {
       if (reader.status.state !== "connecting") reader.report({ ...reader.status, state: "connecting" });
       reader.place();
     }
+  }
+
+  #unsubscribe() {
+    this.leaving = true;
+    this.#send("unsubscribe");
   }
 
   #ack(seq = this.#unacked) {

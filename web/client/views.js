@@ -5,10 +5,11 @@ export const EVERYTHING = "{}";
 export class SentViews {
   /** @type {Map<number, string>} By id, oldest first. */
   #unanswered = new Map();
+  #inForce;
 
   /** @param {string} first The view in `subscribe`. */
   constructor(first) {
-    this.last = first;
+    this.last = this.#inForce = first;
   }
 
   /**
@@ -37,17 +38,21 @@ export class SentViews {
   refused(id) {
     const view = this.#unanswered.get(id);
     this.#unanswered.delete(id);
+    if (this.#unanswered.size === 0) this.last = this.#inForce;
     return view;
   }
 
   /**
-   * Returns the same, and forgets the views that this one has overtaken, which get no answer.
+   * Returns the same, unless that view has been sent again since. It forgets the views that this one
+   * has overtaken, which get no answer.
    *
    * @param {number} id
    */
   applied(id) {
     const view = this.#unanswered.get(id);
     for (const sent of this.#unanswered.keys()) if (sent <= id) this.#unanswered.delete(sent);
-    return view;
+    if (!view) return;
+    this.#inForce = view;
+    return [...this.#unanswered.values()].includes(view) ? undefined : view;
   }
 }

@@ -301,3 +301,16 @@ test("history goes below the gateway's prefix, and refuses a page of another epo
     ["https://gateway.test/live/v1/topics/t?before=9&limit=50", "Bearer secret"],
   );
 });
+
+test("refreshToken replaces a handshake that has left with the old cookie", async (t) => {
+  const rig = await scripted(t);
+  const receipt = rig.client.publish("t", { data: 1 });
+  await rig.client.refreshToken();
+  await rig.accept();
+  assert.deepEqual(
+    rig.sockets.map((socket) => socket.readyState),
+    [3, 1],
+  );
+  await rig.say({ op: "published", id: 1 });
+  await receipt;
+});

@@ -229,3 +229,16 @@ test("last is asked for once, and a reconnect resumes by position", async (t) =>
   await rig.reconnect();
   assert.deepEqual(rig.sent(), [subscribe({ since: { epoch: "e", seq: 11 } })]);
 });
+
+test("a late answer to one reader's unsubscribe does not strand the next one's subscription", async (t) => {
+  const rig = await scripted(t);
+  const first = rig.client.latest("t");
+  await rig.accept();
+  await rig.say(subscribed("latest", "e", 0));
+  first.close();
+  await rig.say({ op: "unsubscribed", reason: "forbidden" });
+  rig.client.latest("t").close();
+  rig.sent();
+  await rig.say({ op: "unsubscribed", reason: "requested" }, subscribed("latest", "e", 0));
+  assert.deepEqual(rig.sent(), [{ op: "unsubscribe", topic: "t" }]);
+});

@@ -203,3 +203,48 @@ test("a reader on a socket of its own reports why that socket is down", async (t
   await rig.drop(4429, "over_limit");
   assert.deepEqual([other.status.error.code, rig.client.status.state], ["over_limit", "open"]);
 });
+
+test("a refused view does not put the old one at risk by sending it again", async (t) => {
+  const { rig, map } = await openMaps(t, {});
+  const refused = assert.rejects(map.setView(only("huge")), { code: "over_limit" });
+  await settle();
+  rig.sent();
+  await rig.say({ ...refusal(1), code: "over_limit" });
+  await refused;
+  assert.deepEqual(rig.sent(), []);
+});
+
+test("a return to an earlier view waits for its own answer", async (t) => {
+  const { rig, map } = await openMaps(t, {});
+  const settled = [];
+  for (const key of ["b", "c", "b"]) {
+    map.setView(only(key)).then(() => settled.push(key));
+    await settle();
+  }
+  await rig.say(viewed(1), viewed(2));
+  assert.deepEqual([settled, map.view], [["b", "c"], only("c")]);
+  await rig.say(viewed(3));
+  assert.deepEqual([settled.length, map.view], [3, only("b")]);
+});
+
+test("a map that joins one from before its feed's first success keeps nothing of its old view", async (t) => {
+  const { rig, map } = await openMaps(t, {});
+  rig.client.latest("t", { view: only("b") });
+  await rig.tick(1);
+  await rig.accept();
+  const notice = (state, pending) => ({ op: "notice", kind: "feed", feed: "f", state, pending });
+  await rig.say(subscribed("latest", "e", 0), notice("starting", true), synced);
+  await rig.say(notice("live"), state(["b", 1]));
+  const third = rig.client.latest("t", { view: only("a") });
+  await settle();
+  map.setView(only("b"));
+  await settle();
+  assert.deepEqual([[...map.keys()], map.status.stale, third.size], [["b"], false, 1]);
+});
+
+test("refreshToken outlasts a socket that closes with its last reader", async (t) => {
+  const rig = await scripted(t, { token: () => settle().then(() => "token") });
+  const maps = ["a", "b"].map((key) => rig.client.latest("t", { view: only(key) }));
+  maps[1].close();
+  await rig.client.refreshToken();
+});
