@@ -109,6 +109,21 @@ func TestUnfinishedMessagesCannotKeepOutThoseOfOthers(t *testing.T) {
 	slow.expect(opText, `"published"`)
 }
 
+func TestAMessageThatStopsWithinAFrameCountsAsUnfinished(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 20
+	gateway := harness.Start(t, fmt.Sprintf("limits: {message_bytes: %d}", size))
+	oldest, _ := openRawWith(t, gateway, "", "")
+	oldest.write(frame(opText, paddedPublish(size)), frame(final|opPing, ""))
+	oldest.expect(opPong, "")
+	whole := frame(final|opText, paddedPublish(size))
+	for range 17 {
+		socket, _ := openRawWith(t, gateway, "", "")
+		socket.write(whole[:len(whole)-1])
+	}
+	oldest.expect(opClose, "over_limit")
+}
+
 func TestASubscribeThatWaitsForTheStoreKeepsNoAckFromBeingRead(t *testing.T) {
 	t.Parallel()
 	link := natstest.NewLink(t, natstest.Start(t, 1).URL)

@@ -118,7 +118,8 @@ func (c *conn) collect(reader io.Reader, use func(text []byte)) error {
 		if len(text) == cap(text) {
 			text = slices.Grow(text, min(len(text), c.server.sessions.Limits.MessageBytes+1-len(text)))
 		}
-		n, err := reader.Read(text[len(text):cap(text)])
+		// The library returns only when it has filled its room, and until then nothing of that is counted.
+		n, err := reader.Read(text[len(text):min(cap(text), len(text)+largeMessage)])
 		if text = text[:len(text)+n]; !c.session.CheckSize(len(text)) {
 			break
 		}
