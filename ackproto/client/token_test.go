@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -77,7 +78,8 @@ func TestACookieIsSentAgainAfterItsExpiryAndOnRefreshToken(t *testing.T) {
 		p.say(`{"op":"heartbeat"}`)
 		p.closeWith(4402, "token_expired")
 		<-s.peers
-		if err := c.RefreshToken(t.Context()); err != nil || len(s.peers) != 1 {
+		err := c.RefreshToken(t.Context())
+		if synctest.Wait(); err != nil || len(s.peers) != 1 {
 			t.Errorf("RefreshToken gave %v and %d new sockets", err, len(s.peers))
 		}
 	})
