@@ -112,14 +112,18 @@ func (f *fleet) randomScope() (sights []sight, scope hub.Scope) {
 
 func (f *fleet) move() {
 	var specs []string
-	for range 1 + f.random.IntN(f.keys) {
+	for range 1 + f.random.IntN(1+f.random.IntN(f.keys)) {
 		key := fmt.Sprint("k", f.random.IntN(f.keys))
 		if f.random.IntN(5) == 0 {
 			specs = append(specs, "-"+key)
 			delete(f.cars, key)
 			continue
 		}
+		old, known := f.cars[key]
 		f.cars[key] = car{f.random.IntN(361) - 180, 1 + f.random.IntN(60), f.random.IntN(3), f.random.IntN(10)}
+		if known && f.random.IntN(2) == 0 {
+			f.cars[key] = car{old.Lon, old.Lat, old.Customer, f.random.IntN(10)}
+		}
 		data, _ := json.Marshal(f.cars[key])
 		specs = append(specs, key+"="+string(data))
 	}
@@ -179,15 +183,12 @@ func (f *fleet) step() {
 func (f *fleet) settleAndCheck() {
 	for _, w := range f.watchers {
 		w.clog(false)
-		for w.read() || len(w.unacked) > 0 {
+		for pass(time.Second); w.read() || len(w.unacked) > 0; pass(time.Second) {
 			for _, seq := range w.unacked {
 				w.Ack(topic, seq)
 			}
 			w.unacked = nil
-			pass(time.Second)
 		}
-		pass(time.Second)
-		w.read()
 		want := maps.Clone(f.cars)
 		maps.DeleteFunc(want, func(key string, c car) bool { return !w.view.holds(key, c) || !w.may(key, c) })
 		if !maps.Equal(w.holds, want) || w.owed != 0 {

@@ -149,7 +149,7 @@ func (x *Index) offer(terms []*term) {
 		r := t.reader
 		r.turn = x.turn
 		if x.after.Data != nil && (inBox && t.boxOnly || r.filter.Holds(&x.after)) {
-			r.update(x.update.slot)
+			r.update(x.update.slot, x.update.entry.Seq, t.boxOnly && t.box.contains(x.before.point()))
 		} else if r.remove(x.update.slot) {
 			r.tell(x.farewell())
 		}

@@ -10,10 +10,8 @@ import (
 // be sent. Its memory follows the keys in its view. Changed keys wait in turn
 // and are read only when sent, so a slow reader gets each key's newest value.
 type Reader struct {
-	turn uint64 // the last update that the index passed it
-	// updated are slots in the view that are still to be queued. Looking them up
-	// together, and not each between other readers', spares cache misses.
-	updated []int32
+	turn    uint64   // the last update that the index passed it
+	recent  []recent // of a reader that keeps up, in place of the queue
 	slots   slotSet
 	queue   []int32 // from front on; may list a slot that is no longer queued
 	front   int
@@ -84,6 +82,7 @@ func (r *Reader) unlist() {
 // Take passes on no value outside f.
 func (r *Reader) SetFilter(f Filter) {
 	hadKeyless := r.terms != nil && r.filter.Everything()
+	r.checkRecent(true)
 	r.unlist()
 	// Until it is known what the reader keeps, any update may concern it.
 	r.filter, r.terms, r.change, r.endMark = f, []*term{{reader: r}}, new(change), 0
@@ -105,7 +104,7 @@ func (r *Reader) Answering() bool { return r.change != nil || r.endMark != 0 }
 // Step does a short part of the change.
 func (r *Reader) Step() {
 	c, x := r.change, r.index
-	r.queueUpdated()
+	r.checkRecent(true)
 	if !c.started {
 		c.started, c.unchecked = true, slices.AppendSeq(make([]int32, 0, r.slots.length), r.slots.all())
 	}
@@ -143,24 +142,54 @@ func (r *Reader) enter(slot int32, _ *keyed.Slot) {
 	}
 }
 
-// maxUpdated bounds how many updates wait to be queued.
-const maxUpdated = 256
+// A recent is a new value in the view, which is void once its key changes again.
+// A reader that keeps up is sent these as they are, and most then need no lookup
+// among its slots. That would miss the cache, with a thousand readers taking turns.
+type recent struct {
+	slot int32
+	seq  uint32 // the low bits of the value's
+	held bool   // the key was in the view before
+}
 
-// update takes note of a new value in the view.
-func (r *Reader) update(slot int32) {
-	if len(r.updated) == maxUpdated {
-		r.queueUpdated()
+const maxRecent = 256
+
+func (r *Reader) update(slot int32, seq uint64, wasInView bool) {
+	if len(r.recent) == maxRecent {
+		r.checkRecent(true)
 	}
-	r.updated = append(r.updated, slot)
+	r.recent = append(r.recent, recent{slot, uint32(seq), wasInView && r.change == nil})
 	r.offered()
 }
 
-// queueUpdated must come before any other use of the slots or the queue.
-func (r *Reader) queueUpdated() {
-	for _, slot := range r.updated {
-		r.enqueue(slot)
+// checkRecent drops the values that are void. It queues the rest if told to, or
+// if the reader has a queue that they must not pass.
+func (r *Reader) checkRecent(queue bool) {
+	count := len(r.recent)
+	r.recent = slices.DeleteFunc(r.recent, func(u recent) bool {
+		value := r.index.state.ValueAt(u.slot)
+		return value == nil || uint32(value.Seq) != u.seq
+	})
+	// After a void value, a key that was in the view may never have been sent.
+	if r.skip(count - len(r.recent)); queue || len(r.recent) < count || r.front < len(r.queue) {
+		for _, u := range r.recent {
+			r.enqueue(u.slot)
+		}
+		r.recent = r.recent[:0]
 	}
-	r.updated = r.updated[:0]
+}
+
+func (r *Reader) takeRecent(send func(*keyed.Entry, int32) bool) (all bool) {
+	sent := 0
+	for _, u := range r.recent {
+		if !send(&r.index.state.ValueAt(u.slot).Entry, u.slot) {
+			break
+		}
+		if sent++; !u.held {
+			*r.slots.add(u.slot) |= held
+		}
+	}
+	r.recent, r.waiting = slices.Delete(r.recent, 0, sent), r.waiting-sent
+	return len(r.recent) == 0
 }
 
 func (r *Reader) offered() {
@@ -209,7 +238,6 @@ func (r *Reader) push(slot int32) {
 
 // remove takes a slot out of the view, and reports whether the reader must be told.
 func (r *Reader) remove(slot int32) bool {
-	r.queueUpdated()
 	had := r.slots.remove(slot)
 	if had&queued != 0 {
 		r.skip(1)
@@ -239,7 +267,7 @@ func (r *Reader) Waiting() int { return r.waiting }
 
 // TakeCounts returns the counts since its last call.
 func (r *Reader) TakeCounts() (counts Counts) {
-	r.queueUpdated()
+	r.checkRecent(r.change != nil)
 	counts, r.counts = r.counts, Counts{}
 	return counts
 }
@@ -270,7 +298,7 @@ func (r *Reader) Take(send func(entry *keyed.Entry, slot int32) bool) (answered 
 	if r.queue, r.front = r.queue[:0], 0; cap(r.queue) > 4*r.slots.length+128 {
 		r.queue = nil
 	}
-	r.takeFrom(&r.keyless, send)
+	_ = r.takeRecent(send) && r.takeFrom(&r.keyless, send)
 	return false
 }
 

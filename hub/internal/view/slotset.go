@@ -51,7 +51,7 @@ func (s *slotSet) find(slot int32) *mark {
 
 // add is find, but gives a slot that is missing an entry without marks.
 func (s *slotSet) add(slot int32) *mark {
-	if 2*s.length >= len(s.entries) {
+	if 4*(s.length+1) > 3*len(s.entries) {
 		s.resize(max(4, 2*len(s.entries)))
 	}
 	entry := &s.entries[s.place(slot)]
