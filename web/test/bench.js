@@ -1,4 +1,4 @@
-// Measures the client and the map against a real gateway: npm run bench -- client slow frames open memory
+// Measures the client and the map against a real gateway: npm run bench -- client slow phone frames open memory
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -6,6 +6,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { WebSocket } from "ws";
 import { openBarePage } from "./support/bare-page.js";
 import { byName, eventually, startGateway } from "./support/gateway.js";
+import { bufferingProxy } from "./support/proxy.js";
 
 const MARKERS = Number(process.env.MARKERS ?? 10_000);
 
@@ -91,6 +92,55 @@ async function slow(t) {
   for (const blocking of [false, true]) {
     const oldest = await underLoad(gateway, "latest", 100, body, () => page.evaluate(readSlowly, blocking));
     report(`200 ms handler, ${blocking ? "blocking" : "async"}`, `at most ${whole(oldest)} ms behind`);
+  }
+}
+
+/** A report with the members of a GTFS-Realtime bus. `sent` tells its age. */
+function bus(i) {
+  const [route, upTo] = [`${"BMQS"[i % 4]}${i % 60}`, (n) => Math.floor(Math.random() * n)];
+  const data = {
+    vehicle_id: `MTA NYCT_${4000 + i}`,
+    lat: (4_055_000 + ((i * 21_631) % 35_000) + upTo(99)) / 1e5,
+    lon: -(7_370_000 + ((i * 7919) % 30_000) + upTo(99)) / 1e5,
+    bearing: upTo(36_000_000) / 1e5,
+    route_id: route,
+    trip_id: `${route[0]}V_A6-Weekday-SDon-11${(i * 37) % 60}00_${route}_${100 + ((i * 131) % 800)}`,
+    direction_id: i % 2,
+    stop_id: `${100_000 * ((i % 4) + 2) + upTo(3000)}`,
+    sent: Date.now(),
+  };
+  return { key: data.vehicle_id, data };
+}
+
+/** Follows the fleet for a while, and returns how many keys it then holds and their median age. */
+async function followFleet({ options, seconds }) {
+  globalThis.fleet ??= (await import("/client.js")).connect().latest("latest", options);
+  await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+  const ages = [...globalThis.fleet.values()].map(({ sent }) => Date.now() - sent).sort((a, b) => a - b);
+  return [ages.length, ages[ages.length >> 1]];
+}
+
+/** Chromium behind a link of 1 Mbit/s. Each vehicle reports every 5 s, in ten requests a second. */
+async function phone(t) {
+  const BYTES_PER_TICK = 1_000_000 / 8 / 20;
+  for (const [name, vehicles, options, settling] of [
+    ["1,000 vehicles", 1000, {}, 5],
+    ["1,000, every 1 s", 1000, { every: 1000 }, 5],
+    ["20,000 vehicles", 20_000, {}, 25],
+    ["20,000, a view of 5%", 20_000, { view: { bbox: [-73.8, 40.7, -73.733, 40.778] } }, 5],
+  ]) {
+    const gateway = await startGateway(t, { config: byName() });
+    const link = await bufferingProxy(t, gateway, BYTES_PER_TICK);
+    const page = await openBarePage(t, `${link.url}/healthz`);
+    const share = vehicles / 50;
+    const body = (round) => JSON.stringify(range(share, (i) => bus((round % 50) * share + i)));
+    await underLoad(gateway, "latest", 100, body, async () => {
+      await page.evaluate(followFleet, { options, seconds: settling });
+      const before = link.down;
+      const [keys, age] = await page.evaluate(followFleet, { seconds: 10 });
+      const perHour = whole(((link.down - before) * 360) / 1e6);
+      report(name, `${perHour} MB an hour; ${whole(keys)} keys, at a median age of ${whole(age)} ms`);
+    });
   }
 }
 
@@ -191,8 +241,8 @@ function memory(t) {
   });
 }
 
-const benchmarks = { client, slow, frames, open, memory };
-const names = process.argv.length > 2 ? process.argv.slice(2) : ["client", "slow", "frames", "open"];
+const benchmarks = { client, slow, phone, frames, open, memory };
+const names = process.argv.length > 2 ? process.argv.slice(2) : ["client", "slow", "phone", "frames", "open"];
 for (const name of names) {
   if (!Object.hasOwn(benchmarks, name)) throw new Error(`choose among ${Object.keys(benchmarks).join(", ")}`);
   const cleanups = [];
