@@ -33,7 +33,7 @@ func (l latest) onPressure(s *subscription) { l.catchUp(s) }
 const (
 	// What is in the window cannot be skipped, so it holds about this much of
 	// the reader's work, plus the round trip.
-	windowTime   = 250 * time.Millisecond
+	windowTime   = 200 * time.Millisecond
 	windowGrowth = 4
 	maxRoundTrip = time.Second
 )

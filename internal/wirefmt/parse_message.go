@@ -14,7 +14,7 @@ import (
 const (
 	maxID = 256
 	// maxSpareEvents keeps one huge request from pinning its list.
-	maxSpareEvents = 1024
+	maxSpareEvents = 8192
 )
 
 // A Parser reads clients' messages, one after another in the same memory. Its
