@@ -33,7 +33,7 @@ func (l latest) onPressure(s *subscription) { l.catchUp(s) }
 const (
 	// What is in the window cannot be skipped, so it holds about this much of
 	// the reader's work, plus the round trip.
-	windowTime   = 200 * time.Millisecond
+	windowTime   = 100 * time.Millisecond
 	windowGrowth = 4
 	maxRoundTrip = time.Second
 )
@@ -53,7 +53,7 @@ func (latest) onAck(s *subscription, asked *window.Ask, now time.Duration) {
 		w.Limit = max(1, min(w.Limit, int(float64(processed)*float64(target+roundTrip)/float64(took))))
 	} else if answered {
 		// The shortest round trip may hide some work, so a little is assumed.
-		worked := max(took-roundTrip, took/8)
+		worked := max(took-roundTrip, took/20)
 		fits := int(float64(asked.Tested) * float64(target) / float64(worked))
 		w.Limit = max(w.Limit, min(fits, windowGrowth*w.Limit, s.topic.rule.Window))
 	}

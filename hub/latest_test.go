@@ -73,7 +73,7 @@ func TestTheWindowFollowsTheReadersPace(t *testing.T) {
 		atLeast, atMost     int
 	}{
 		{"slow handler", 200 * time.Millisecond, 0, 1, 2},
-		{"100 a second", 10 * time.Millisecond, 0, 15, 25},
+		{"100 a second", 10 * time.Millisecond, 0, 8, 12},
 		{"fast", time.Microsecond, 0, 4096, 4096},
 		{"fast but far away", time.Microsecond, 600 * time.Millisecond, 4096, 4096},
 	} {

@@ -60,6 +60,9 @@ func (s *Scan) Step(visit func(slot int32, value *keyed.Slot)) (done bool) {
 		slot := s.next
 		if s.only != nil {
 			slot = s.only[slot]
+		} else if outside := s.countOutside(min(end, slot+stepWork)); outside > 0 {
+			work, s.next = work+outside, s.next+int32(outside)-1
+			continue
 		}
 		if work += len(s.terms); s.excludes(slot) {
 			continue
@@ -71,6 +74,24 @@ func (s *Scan) Step(visit func(slot int32, value *keyed.Slot)) (done bool) {
 		}
 	}
 	return s.next >= end
+}
+
+// countOutside returns how many of the next slots, up to end, are known to lie
+// outside the scan's one box. A pan spends most of its time here.
+func (s *Scan) countOutside(end int32) (count int) {
+	points := s.index.points
+	if len(s.terms) != 1 || !s.terms[0].boxed || int(s.next) >= len(points) {
+		return 0
+	}
+	box := s.terms[0].box
+	for _, p := range points[s.next:min(int(end), len(points))] {
+		// One test of the latitude settles most, and unlike two the processor predicts it.
+		if p == (point{}) || (p.lat-box.south)*(box.north-p.lat) >= 0 && box.contains(p) {
+			break
+		}
+		count++
+	}
+	return count
 }
 
 func (s *Scan) excludes(slot int32) bool {
