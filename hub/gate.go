@@ -60,8 +60,8 @@ func (g *gate) submit(r *request, later func(kept *request)) (outcome Outcome, a
 	at := t.hub.moment()
 	r.topic, r.arrived, r.ticket = t, at.now, r.pipeline.nextTicket()
 	t.touch(at.now)
-	if outcome, found := t.sequencer.recall(r.idempotency, len(r.events)); found {
-		return outcome, true
+	if outcome, found := t.sequencer.recall(r.idempotency); found {
+		return t.writer.outcome(r, outcome), true
 	}
 	if err := g.check(r); err != nil {
 		return Outcome{Err: err}, true

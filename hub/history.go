@@ -178,7 +178,7 @@ func (h *history) read(ctx context.Context, epoch string, after, through uint64,
 		t.lock()
 		oldest := h.oldest()
 		if t.epoch != epoch || through > t.head() {
-			err = ackproto.Errorf(ackproto.Unavailable, "the topic %q has just been reset: try again", t.name)
+			err = t.justReset()
 		} else if after+1 >= oldest {
 			take(&h.log)
 		}

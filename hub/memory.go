@@ -88,15 +88,11 @@ func (m *inMemory) remember(id Idempotency, receipt ackproto.Receipt, now time.D
 	m.receipts.add(id, receipt, now)
 }
 
-func (m *inMemory) recall(id Idempotency, events int) (outcome Outcome, found bool) {
+func (m *inMemory) recall(id Idempotency) (outcome Outcome, found bool) {
 	if id == (Idempotency{}) || m.expire(m.topic.hub.now()) == never {
 		return Outcome{}, false
 	}
-	if outcome, found = m.receipts.find(id); found && outcome.Err == nil {
-		outcome.Receipt.Epoch = m.topic.epoch
-		outcome.Receipt = withStale(outcome.Receipt, events)
-	}
-	return outcome, found
+	return m.receipts.find(id)
 }
 
 func (m *inMemory) expire(now time.Duration) (next time.Duration) {

@@ -24,7 +24,7 @@ type sequencer interface {
 	// append is Log.Append.
 	append(entries []Entry) []Outcome
 	// recall answers a repeated idempotency key, where that needs no waiting.
-	recall(id Idempotency, events int) (outcome Outcome, found bool)
+	recall(id Idempotency) (outcome Outcome, found bool)
 	// onHeld is told of each request that the gate holds.
 	onHeld(r *request)
 	// expire forgets old idempotency keys, and returns when it next has work.

@@ -116,7 +116,7 @@ func (st *state) scan(ctx context.Context, f view.Filter, visit func(*view.Index
 	defer scan.Close()
 	for !scan.Step(func(slot int32, value *keyed.Slot) { visit(index, slot, value) }) {
 		if t.pause(); st.views != index || ctx.Err() != nil {
-			return head, cmp.Or(ctx.Err(), ackproto.Errorf(ackproto.Unavailable, "the topic %q has just been reset: try again", t.name))
+			return head, cmp.Or(ctx.Err(), t.justReset())
 		}
 	}
 	return head, nil

@@ -19,10 +19,10 @@ type stored struct {
 	pages   pages
 }
 
-func (*stored) keepsLog() bool                          { return true }
-func (*stored) recall(Idempotency, int) (Outcome, bool) { return Outcome{}, false }
-func (*stored) expire(time.Duration) time.Duration      { return never }
-func (*stored) size() int64                             { return 0 }
+func (*stored) keepsLog() bool                     { return true }
+func (*stored) recall(Idempotency) (Outcome, bool) { return Outcome{}, false }
+func (*stored) expire(time.Duration) time.Duration { return never }
+func (*stored) size() int64                        { return 0 }
 
 // inUse keeps a topic open until its ttl has ended its keys.
 func (s *stored) inUse() bool {

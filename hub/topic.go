@@ -182,6 +182,11 @@ func (t *topic) restart(head ackproto.Position, keys *keyed.State) {
 	t.upkeep.wakeBy(t.hub.now())
 }
 
+// justReset answers a read that a restart has interrupted.
+func (t *topic) justReset() error {
+	return ackproto.Errorf(ackproto.Unavailable, "the topic %q has just been reset: try again", t.name)
+}
+
 func (t *topic) notify(notice ackproto.Notice) {
 	t.notices.post(t.name, notice)
 	t.readers.scheduleAll()

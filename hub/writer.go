@@ -42,7 +42,7 @@ func (w *writer) revise(r *request) ([]ackproto.Event, error) {
 	return r.events, nil
 }
 
-// outcome completes the sequencer's answer with the count of stale events.
+// outcome completes the sequencer's answer with its epoch and the count of stale events.
 func (w *writer) outcome(r *request, outcome Outcome) Outcome {
 	if t := w.topic; outcome.Err == nil && r.revise == nil {
 		if outcome.Receipt = withStale(outcome.Receipt, len(r.events)); outcome.Receipt.Epoch == "" {
