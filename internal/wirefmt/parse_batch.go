@@ -2,9 +2,7 @@ package wirefmt
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spillway-gateway/spillway/ackproto"
 )
@@ -24,27 +22,23 @@ type Entry struct {
 // Events count towards maxBytes once for each of their topics, so that a small
 // batch cannot make more work than a large publish. Errors are as from ParseEvents.
 func ParseBatch(body []byte, maxBytes int64) ([]Entry, error) {
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	p := batchParser{scanner: newScanner(body), text: body, maxBytes: maxBytes}
-	defer p.release()
-	err := checkUTF8(body)
+	p := batchParser{scanner: scanner{text: bytes.TrimPrefix(body, []byte("\ufeff"))}, maxBytes: maxBytes}
+	err := checkUTF8(p.text)
 	if err == nil {
 		err = p.readList()
 	}
-	if _, worded := errors.AsType[*ackproto.Error](err); worded {
-		return nil, err
-	} else if err != nil && !errors.Is(err, ErrInvalidUTF8) {
-		err = unreadable(body, err)
+	if p.failed {
+		err = p.failure()
 	}
-	if syntax, ok := errors.AsType[*SyntaxError](err); ok {
-		return nil, ackproto.Errorf(ackproto.BadRequest, "line %d: %v", syntax.Line, syntax.Err)
+	if err != nil {
+		return nil, inBody(err)
 	}
-	return p.entries, err
+	return p.entries, nil
 }
 
+// A batchParser's methods return refusals, which do not count if its scanner fails.
 type batchParser struct {
-	*scanner
-	text    []byte
+	scanner
 	entries []Entry
 
 	topics, events  int
@@ -54,59 +48,67 @@ type batchParser struct {
 const batchForm = `the body is a list such as [{"topic":"a","events":[{"data":1}]},{"topics":["b","c"],"events":[...]}]`
 
 func (p *batchParser) refuse(message string) error {
-	return ackproto.Errorf(ackproto.BadRequest, "line %d: %s", lineAt(p.text, int(p.dec.InputOffset())), message)
+	return ackproto.Errorf(ackproto.BadRequest, "line %d: %s", lineAt(p.text, p.at), message)
 }
 
 // refuseValue refuses the next value for its kind, unless it is not even JSON.
 func (p *batchParser) refuseValue(message string) error {
-	if _, err := p.dec.ReadToken(); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	return p.refuse(message)
+	refusal := p.refuse(message)
+	p.value()
+	return refusal
 }
 
-func (p *batchParser) readList() error {
-	if p.dec.PeekKind() != '[' {
-		return p.refuseValue(batchForm)
+// readEach calls read for each element of a list, and refuses any other value.
+func (p *batchParser) readEach(message string, read func() error) error {
+	if p.peek() != '[' {
+		return p.refuseValue(message)
 	}
-	if err := p.items(']', p.readEntry); err != nil {
-		return err
-	}
-	if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return p.refuse("there is more after the list: put every entry into one")
+	for more := p.open(']'); more; more = p.more(']') {
+		if err := read(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (p *batchParser) readEntry() error {
-	if p.dec.PeekKind() != '{' {
+func (p *batchParser) readList() error {
+	if p.atEnd() {
+		return p.refuse(batchForm)
+	}
+	err := p.readEach(batchForm, p.readEntry)
+	if err == nil && !p.atEnd() {
+		return p.refuse("there is more after the list: put every entry into one")
+	}
+	return err
+}
+
+func (p *batchParser) readEntry() (err error) {
+	if p.peek() != '{' {
 		return p.refuseValue(batchForm)
 	}
 	var e Entry
 	var events []byte
 	var named bool
-	err := p.members(func(quoted []byte) (err error) {
-		switch name := string(quoted); {
-		case p.dec.PeekKind() == 'n':
-			err = p.dec.SkipValue()
+	for name := range p.members() {
+		switch name := string(name); {
+		case p.peek() == 'n':
+			p.value()
 		case name == "topic" && !named:
 			named, err = true, p.readTopic(&e)
-		case name == "topics" && !named && p.dec.PeekKind() != '[':
-			err = p.refuseValue(`"topics" must be a list`)
 		case name == "topics" && !named:
-			named, err = true, p.items(']', func() error { return p.readTopic(&e) })
+			named, err = true, p.readEach(`"topics" must be a list`, func() error { return p.readTopic(&e) })
 		case name == "idempotency_key":
 			e.IdempotencyKey, err = p.readText(`"idempotency_key"`)
 		case name == "events" && events == nil:
-			events, err = p.dec.ReadValue()
+			events = p.value().text
 		default:
-			err = p.refuse(fmt.Sprintf(`an entry has "topic" or "topics", "events" and perhaps "idempotency_key", each once; %.40q is not expected`, quoted))
+			err = p.refuse(fmt.Sprintf(`an entry has "topic" or "topics", "events" and perhaps "idempotency_key", each once; %.40q is not expected`, name))
 		}
-		return err
-	})
+		if err != nil {
+			return err
+		}
+	}
 	switch {
-	case err != nil:
-		return err
 	case !named:
 		return p.refuse(`an entry needs "topic" or "topics"`)
 	case len(e.Topics) == 0: // nobody to tell
@@ -131,14 +133,10 @@ func (p *batchParser) readTopic(e *Entry) error {
 }
 
 func (p *batchParser) readText(what string) (string, error) {
-	if p.dec.PeekKind() != '"' {
+	if p.peek() != '"' {
 		return "", p.refuseValue(what + " must be a string")
 	}
-	quoted, err := p.dec.ReadValue()
-	if err != nil {
-		return "", err
-	}
-	text, err := unquote(quoted)
+	text, err := unquote(p.value().text)
 	if err != nil {
 		return "", p.refuse(what + " holds half of a surrogate pair")
 	}

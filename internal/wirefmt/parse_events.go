@@ -2,10 +2,7 @@ package wirefmt
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,19 +14,15 @@ import (
 // JSON Lines. It returns all of them or an *Error that names the cause and the
 // line. Each event's Data is compact, and may share memory with body.
 func ParseEvents(body []byte) ([]ackproto.Event, error) {
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
-	events, err := parseBody(body)
-	if syntax, ok := errors.AsType[*SyntaxError](err); ok {
-		return nil, ackproto.Errorf(ackproto.BadRequest, "line %d: %v", syntax.Line, syntax.Err)
-	}
-	return events, err
+	events, err := parseBody(bytes.TrimPrefix(body, []byte("\ufeff")))
+	return events, inBody(err)
 }
 
 // CheckEvents returns a program's events as ParseEvents would give them, or an
 // *ackproto.Error. It does not change them.
 func CheckEvents(events []ackproto.Event) ([]ackproto.Event, error) {
 	if len(events) > ackproto.MaxEvents {
-		return nil, ackproto.Errorf(ackproto.TooBig, "a request may hold %d events: split it", ackproto.MaxEvents)
+		return nil, tooMany()
 	}
 	checked := make([]ackproto.Event, len(events))
 	for i, event := range events {
@@ -43,11 +36,15 @@ func CheckEvents(events []ackproto.Event) ([]ackproto.Event, error) {
 }
 
 func checkEvent(event ackproto.Event) (ackproto.Event, *ackproto.Error) {
-	raw := rawEvent{isObject: true, data: bytes.Trim(event.Data, whiteSpace)}
+	raw := rawEvent{isObject: true}
 	if event.Delete {
 		raw.delete = jsontext.Value("true")
-	} else if raw.data != nil && (!utf8.Valid(raw.data) || !raw.data.IsValid(lenient...)) {
-		return event, &ackproto.Error{Code: ackproto.BadRequest, Message: `"data" must be one JSON value, in UTF-8`}
+	} else if s := (scanner{text: event.Data}); !s.atEnd() {
+		if raw.data = s.value(); s.deepest > ackproto.MaxDepth {
+			return event, tooDeep()
+		} else if s.failed || !s.atEnd() || !utf8.Valid(event.Data) {
+			return event, &ackproto.Error{Code: ackproto.BadRequest, Message: `"data" must be one JSON value, in UTF-8`}
+		}
 	}
 	if event.Key != "" {
 		var err error
@@ -55,37 +52,31 @@ func checkEvent(event ackproto.Event) (ackproto.Event, *ackproto.Error) {
 			return event, &ackproto.Error{Code: ackproto.BadRequest, Message: `"key" must be UTF-8`}
 		}
 	}
-	return raw.event()
+	key, data, refusal := raw.check()
+	return ackproto.Event{Key: key, Data: data, Delete: event.Delete}, refusal
 }
 
 func parseBody(body []byte) ([]ackproto.Event, error) {
 	if err := checkUTF8(body); err != nil {
 		return nil, err
 	}
-	s := newScanner(body)
-	defer s.release()
-	list := eventList{text: body}
-	for list.refusal == nil {
-		var err error
-		if s.dec.PeekKind() == '[' {
-			err = list.readArray(s)
+	s, list := &scanner{text: body}, new(eventList)
+	for list.refusal == nil && !s.atEnd() {
+		if s.peek() == '[' {
+			list.readArray(s)
 		} else {
-			err = list.readOne(s)
+			list.readOne(s)
 		}
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, unreadable(body, err)
-		}
+	}
+	if s.failed {
+		return nil, s.failure()
 	}
 	return list.result()
 }
 
-// An eventList collects events, and the first reason to refuse them. Its
-// methods return only errors of syntax.
+// An eventList collects events, and the first reason to refuse them. Neither
+// counts if the scanner fails.
 type eventList struct {
-	text    []byte
 	events  []ackproto.Event
 	refusal error
 }
@@ -100,91 +91,89 @@ func (l *eventList) result() ([]ackproto.Event, error) {
 	return l.events, nil
 }
 
-func (l *eventList) readArray(s *scanner) error {
-	return s.items(']', func() error {
-		if l.refusal != nil {
-			return s.dec.SkipValue()
+func (l *eventList) readArray(s *scanner) {
+	for more := s.open(']'); more; more = s.more(']') {
+		if l.refusal == nil {
+			l.readOne(s)
+		} else {
+			s.value()
 		}
-		return l.readOne(s)
-	})
+	}
 }
 
-func (l *eventList) readOne(s *scanner) error {
+func (l *eventList) readOne(s *scanner) {
 	var raw rawEvent
-	start := s.dec.InputOffset()
-	if err := raw.read(s); err != nil {
-		return err
+	start := s.at
+	if raw.read(s); s.failed {
+		return
 	}
-	event, refusal := raw.event()
+	if cap(l.events) == 0 { // the rest tend to be the size of the first
+		l.events = make([]ackproto.Event, 0, min((len(s.text)-start)/(s.at-start), ackproto.MaxEvents))
+	}
+	key, data, refusal := raw.check()
 	if len(l.events) == ackproto.MaxEvents {
-		refusal = &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf("a request may hold %d events: split it", ackproto.MaxEvents)}
+		refusal = tooMany()
 	}
 	if refusal != nil {
-		line := lineAt(l.text, int(s.dec.InputOffset()))
-		refusal.Message = fmt.Sprintf("event %d (line %d): %s", len(l.events)+1, line, refusal.Message)
+		refusal.Message = fmt.Sprintf("event %d (line %d): %s", len(l.events)+1, lineAt(s.text, s.at), refusal.Message)
 		l.refusal = refusal
-		return nil
+		return
 	}
-	if len(l.events) == 0 { // the rest tend to be the size of the first
-		size := int(s.dec.InputOffset() - start)
-		l.events = slices.Grow(l.events, min((len(l.text)-int(start))/size, ackproto.MaxEvents))
-	}
-	l.events = append(l.events, event)
-	return nil
+	l.events = append(l.events, ackproto.Event{Key: key, Data: data, Delete: data == nil})
+}
+
+func tooMany() *ackproto.Error {
+	return &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf("a request may hold %d events: split it", ackproto.MaxEvents)}
 }
 
 // A rawEvent holds the members of an event as they were written.
 type rawEvent struct {
-	key, data, delete jsontext.Value
-	isObject          bool
+	key, delete jsontext.Value
+	data        value
+	isObject    bool
 }
 
-func (r *rawEvent) read(s *scanner) error {
-	if r.isObject = s.dec.PeekKind() == '{'; !r.isObject {
-		return s.dec.SkipValue()
+func (r *rawEvent) read(s *scanner) {
+	if r.isObject = s.peek() == '{'; !r.isObject {
+		s.value()
+		return
 	}
-	return s.members(func(name []byte) error {
-		value, err := s.dec.ReadValue()
-		switch string(name) {
+	for name := range s.members() {
+		switch value := s.value(); string(name) {
 		case "key":
-			r.key = value
+			r.key = value.text
 		case "data":
 			r.data = value
 		case "delete":
-			r.delete = value
+			r.delete = value.text
 		}
-		return err
-	})
+	}
 }
 
-func (r *rawEvent) event() (ackproto.Event, *ackproto.Error) {
-	refuse := func(message string) (ackproto.Event, *ackproto.Error) {
-		return ackproto.Event{}, &ackproto.Error{Code: ackproto.BadRequest, Message: message}
+// check returns the event's key, and its data or nil for a delete.
+func (r *rawEvent) check() (key string, data []byte, refusal *ackproto.Error) {
+	refuse := func(message string) (string, []byte, *ackproto.Error) {
+		return "", nil, &ackproto.Error{Code: ackproto.BadRequest, Message: message}
 	}
 	if !r.isObject {
 		return refuse(`an event is an object, such as {"data":"hello"}`)
 	}
-	key, refusal := parseKey(r.key)
-	if refusal != nil {
-		return ackproto.Event{}, refusal
+	if key, refusal = parseKey(r.key); refusal != nil {
+		return "", nil, refusal
 	}
-	switch r.delete.Kind() {
-	case 't':
-		if key == "" {
-			return refuse(`a delete needs a "key"`)
-		}
-		return ackproto.Event{Key: key, Delete: true}, nil
-	case 0, 'f', 'n':
-	default:
+	switch kind := r.delete.Kind(); {
+	case kind == 't' && key == "":
+		return refuse(`a delete needs a "key"`)
+	case kind == 't':
+		return key, nil, nil
+	case kind != 0 && kind != 'f' && kind != 'n':
 		return refuse(`"delete" must be true or false`)
-	}
-	if r.data == nil {
+	case r.data.text == nil:
 		return refuse(`"data" is missing: wrap the value as {"data":...}`)
+	case r.data.depth > ackproto.MaxDepth:
+		return "", nil, tooDeep()
 	}
-	if nestsBeyond(r.data, ackproto.MaxDepth) {
-		return ackproto.Event{}, tooDeep()
-	}
-	return ackproto.Event{Key: key, Data: compact(r.data)}, nil
+	return key, r.data.compact(), nil
 }
 
 func parseKey(value jsontext.Value) (string, *ackproto.Error) {
@@ -211,16 +200,11 @@ func parseKey(value jsontext.Value) (string, *ackproto.Error) {
 }
 
 // compact drops the white space between tokens and changes nothing else.
-func compact(value jsontext.Value) []byte {
-	if kind := value.Kind(); kind != '{' && kind != '[' {
-		return value
+func (v *value) compact() []byte {
+	if !v.spaced {
+		return v.text
 	}
-	for _, space := range []byte(whiteSpace) {
-		if bytes.IndexByte(value, space) >= 0 {
-			value = value.Clone()
-			_ = value.Compact() // the value has been read, so it is valid
-			break
-		}
-	}
-	return value
+	text := jsontext.Value(v.text).Clone()
+	_ = text.Compact() // the value has been read, so it is valid
+	return text
 }

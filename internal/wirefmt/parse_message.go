@@ -1,7 +1,6 @@
 package wirefmt
 
 import (
-	"bytes"
 	"errors"
 	"math"
 	"strconv"
@@ -39,52 +38,59 @@ func (p *Parser) Parse(text []byte) (*ackproto.ClientMessage, error) {
 		spare = nil
 	}
 	clear(spare)
-	p.message, p.list, p.refusal = ackproto.ClientMessage{}, eventList{text: text, events: spare[:0]}, nil
-	return &p.message, p.parse(text)
+	*p = Parser{scanner: scanner{text: text}, list: eventList{events: spare[:0]}}
+	return &p.message, p.parse()
 }
 
-func (p *Parser) parse(text []byte) error {
-	if err := checkUTF8(text); err != nil {
+func (p *Parser) parse() error {
+	if err := checkUTF8(p.text); err != nil {
 		return err
 	}
-	if p.reset(text); p.dec.PeekKind() != '{' {
+	if p.peek() != '{' {
 		return &SyntaxError{Line: 1, Err: errors.New("a message must be a JSON object")}
 	}
-	if err := p.members(p.member); err != nil {
-		return unreadable(text, err)
+	for name := range p.members() {
+		p.member(name)
 	}
-	if len(bytes.TrimLeft(text[p.dec.InputOffset():], whiteSpace)) > 0 {
+	switch {
+	case p.failed:
+		return p.failure()
+	case !p.atEnd():
 		return &SyntaxError{Line: 1, Err: errors.New("a message must hold one JSON object only")}
-	}
-	if p.refusal != nil {
+	case p.refusal != nil:
 		return p.refusal
 	}
 	return p.finish()
 }
 
-func (p *Parser) member(name []byte) error {
-	switch kind := p.dec.PeekKind(); {
-	case string(name) == "events" && kind == '[':
-		return p.list.readArray(&p.scanner)
-	case string(name) == "since" && kind == '{':
+func (p *Parser) member(name []byte) {
+	switch first := p.peek(); {
+	case first == '[' && string(name) == "events":
+		p.list.readArray(&p.scanner)
+	case first == '{' && string(name) == "since":
 		p.message.Since = new(ackproto.Position)
-		return p.members(p.sinceMember)
+		for name := range p.members() {
+			p.setSince(name, p.value().text)
+		}
+	default:
+		if value := p.value().text; first != 'n' {
+			p.set(name, value)
+		}
 	}
-	value, err := p.dec.ReadValue()
-	if err != nil || value.Kind() == 'n' {
-		return err
-	}
+}
+
+func (p *Parser) set(name []byte, value jsontext.Value) {
 	switch m := &p.message; string(name) {
 	case "op":
 		m.Op = p.op(value)
 	case "topic":
-		m.Topic = p.text("topic", value)
+		m.Topic = p.string("topic", value)
 	case "token":
-		m.Token = p.text("token", value)
+		m.Token = p.string("token", value)
 	case "consumer":
-		m.Consumer = p.text("consumer", value)
+		m.Consumer = p.string("consumer", value)
 	case "idempotency_key":
-		m.IdempotencyKey = p.text("idempotency_key", value)
+		m.IdempotencyKey = p.string("idempotency_key", value)
 	case "seq":
 		m.Seq = p.number("seq", value)
 	case "id":
@@ -108,21 +114,18 @@ func (p *Parser) member(name []byte) error {
 	case "since":
 		p.require(false, "since", `an object, such as {"epoch":"k3f","seq":41}`)
 	}
-	return nil
 }
 
-func (p *Parser) sinceMember(name []byte) error {
-	value, err := p.dec.ReadValue()
-	if err != nil || value.Kind() == 'n' {
-		return err
+func (p *Parser) setSince(name []byte, value jsontext.Value) {
+	if value.Kind() == 'n' {
+		return
 	}
 	switch string(name) {
 	case "epoch":
-		p.message.Since.Epoch = p.text("since.epoch", value)
+		p.message.Since.Epoch = p.string("since.epoch", value)
 	case "seq":
 		p.message.Since.Seq = p.number("since.seq", value)
 	}
-	return nil
 }
 
 func (p *Parser) finish() (err error) {
@@ -162,11 +165,11 @@ func (p *Parser) op(value jsontext.Value) ackproto.Op {
 	case `"` + ackproto.OpAck + `"`:
 		return ackproto.OpAck
 	default:
-		return ackproto.Op(p.text("op", value))
+		return ackproto.Op(p.string("op", value))
 	}
 }
 
-func (p *Parser) text(name string, value jsontext.Value) string {
+func (p *Parser) string(name string, value jsontext.Value) string {
 	if !p.require(value.Kind() == '"', name, "a string") {
 		return ""
 	}

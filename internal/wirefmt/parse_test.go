@@ -162,7 +162,7 @@ func FuzzParser(f *testing.F) {
 			t.Fatalf("a used parser gives %+v, %v; a new one %+v, %v", again, errAgain, message, err)
 		}
 		isObject := utf8.Valid(text) && json.Valid(text) && bytes.TrimSpace(text)[0] == '{'
-		if errors.As(err, new(*wirefmt.SyntaxError)) == isObject {
+		if tooDeep := strings.Contains(fmt.Sprint(err), "nests deeper"); !tooDeep && errors.As(err, new(*wirefmt.SyntaxError)) == isObject {
 			t.Fatalf("got %v; a JSON object: %v", err, isObject)
 		}
 		wantSendable(t, message.Events)

@@ -2,142 +2,224 @@ package wirefmt
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"sync"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/spillway-gateway/spillway/ackproto"
+	"encoding/binary"
+	"iter"
+	"math/bits"
 )
 
-const whiteSpace = " \n\t\r"
-
-// A scanner reads JSON that is already in memory, without copying it.
+// A scanner checks JSON that is in memory against RFC 8259, and finds its values
+// without copying them. It accepts repeated names and escaped lone surrogates,
+// and leaves the encoding to checkUTF8.
+//
+// Every publish passes through here. A general decoder took a third of the time
+// of a small one, and could not say whether a value needs compacting.
 type scanner struct {
-	dec jsontext.Decoder
-	buf bytes.Buffer
+	text   []byte
+	at     int
+	failed bool // the text is not JSON, or nests too deeply; nothing more is read
+
+	spaces  int // bytes of white space passed
+	deepest int // the most levels in the value that is being read
 }
 
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
-
-// lenient accepts all that RFC 8259 does, including repeated names and escaped
-// lone surrogates. The bytes themselves are checked by checkUTF8.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-
-func newScanner(text []byte) *scanner {
-	s := scanners.Get().(*scanner)
-	s.reset(text)
-	return s
+// A value is the text of a JSON value. It is nil once the scanner has failed.
+type value struct {
+	text   []byte
+	depth  int
+	spaced bool // it has white space between its tokens
 }
 
-func (s *scanner) reset(text []byte) {
-	s.buf = *bytes.NewBuffer(text)
-	s.dec.Reset(&s.buf, lenient...)
-}
+// maxScanDepth bounds the scanner's stack. It is far above what events may have,
+// so that the refusal of one can still carry its message's ID.
+const maxScanDepth = 1000
 
-func (s *scanner) release() {
-	s.reset(nil)
-	scanners.Put(s)
-}
+func (s *scanner) fail() { s.at, s.failed = len(s.text), true }
 
-// members reads an object, calling visit with each name. visit reads the value.
-func (s *scanner) members(visit func(name []byte) error) error {
-	return s.items('}', func() error {
-		quoted, err := s.dec.ReadValue()
-		if err != nil {
-			return err
+// peek returns the first byte of the next token, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
 		}
-		name, _ := unquote(quoted) // a damaged name is just an unknown one
-		return visit(name)
-	})
-}
-
-// items reads an array or object up to its end, calling visit before each item.
-func (s *scanner) items(end jsontext.Kind, visit func() error) error {
-	if _, err := s.dec.ReadToken(); err != nil {
-		return err
+		s.spaces++
 	}
-	for s.dec.PeekKind() != end {
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	_, err := s.dec.ReadToken()
-	return err
+	return 0
 }
 
-func unquote(quoted []byte) ([]byte, error) {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1], nil
-	}
-	return jsontext.AppendUnquote(nil, quoted)
-}
+func (s *scanner) atEnd() bool { return s.peek() == 0 && s.at == len(s.text) }
 
-// ErrInvalidUTF8 is in the chain of the error for text that is not UTF-8.
-var ErrInvalidUTF8 = errors.New("invalid UTF-8")
-
-func checkUTF8(text []byte) error {
-	if utf8.Valid(text) {
-		return nil
-	}
-	valid := text
-	for {
-		r, size := utf8.DecodeRune(valid)
-		if r == utf8.RuneError && size == 1 {
-			break
-		}
-		valid = valid[size:]
-	}
-	return &SyntaxError{Line: lineAt(text, len(text)-len(valid)), Err: ErrInvalidUTF8}
-}
-
-// A SyntaxError reports text that is not the JSON it has to be.
-type SyntaxError struct {
-	Line int
-	Err  error
-}
-
-func (e *SyntaxError) Error() string { return e.Err.Error() }
-func (e *SyntaxError) Unwrap() error { return e.Err }
-
-func tooDeep() *ackproto.Error {
-	return &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf(`"data" nests deeper than %d levels`, ackproto.MaxDepth)}
-}
-
-func nestsBeyond(text []byte, depth int) bool {
-	if len(text) <= depth || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= depth {
+// take passes the next token if it is c.
+func (s *scanner) take(c byte) bool {
+	if s.peek() != c {
 		return false
 	}
-	s := newScanner(text)
-	defer s.release()
-	for s.dec.StackDepth() <= depth {
-		if _, err := s.dec.ReadToken(); err != nil {
-			return false
-		}
-	}
+	s.at++
 	return true
 }
 
-// unreadable describes a decoder's error without the text around it, which may
-// hold a secret. The decoder also gives up on valid text that nests very deeply.
-func unreadable(text []byte, err error) error {
-	const envelopeDepth = 3
-	if nestsBeyond(text, envelopeDepth+ackproto.MaxDepth) {
-		return tooDeep()
-	}
-	offset := len(text)
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, err = int(syntax.ByteOffset), syntax.Err
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the text ends inside a value")
-	}
-	return &SyntaxError{Line: lineAt(text, offset), Err: errors.New("malformed JSON: " + err.Error())}
+// open passes the bracket that peek has found, and reports whether an item follows.
+func (s *scanner) open(closer byte) bool {
+	s.at++
+	return !s.take(closer)
 }
 
-func lineAt(text []byte, offset int) int {
-	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
+// more passes what follows an item, and reports whether another does.
+func (s *scanner) more(closer byte) bool {
+	c := s.peek()
+	if s.at++; c != ',' && c != closer {
+		s.fail()
+	}
+	return c == ','
+}
+
+// name returns a member's name, and stops at its value.
+func (s *scanner) name() (name []byte) {
+	if s.peek() != '"' {
+		s.fail()
+		return nil
+	}
+	start := s.at
+	if escaped := s.skipString(); escaped {
+		name, _ = unquote(s.text[start:s.at]) // a damaged name is just an unknown one
+	} else if !s.failed {
+		name = s.text[start+1 : s.at-1]
+	}
+	if !s.take(':') {
+		s.fail()
+	}
+	return name
+}
+
+// members yields the names of the object that peek has found. The loop reads each value.
+func (s *scanner) members() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for more := s.open('}'); more; more = s.more('}') {
+			if name := s.name(); s.failed || !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+// value reads the next value whole.
+func (s *scanner) value() value {
+	s.peek()
+	start, spaces := s.at, s.spaces
+	s.deepest = 0
+	if s.skip(0); s.failed {
+		return value{}
+	}
+	return value{s.text[start:s.at], s.deepest, s.spaces > spaces}
+}
+
+func (s *scanner) skip(depth int) {
+	switch c := s.peek(); c {
+	case '"':
+		s.skipString()
+	case '{', '[':
+		if s.deepest = max(s.deepest, depth+1); depth == maxScanDepth {
+			s.fail()
+			return
+		}
+		closer := c + '}' - '{' // the same step leads from [ to ]
+		for more := s.open(closer); more; more = s.more(closer) {
+			if c == '{' {
+				s.name()
+			}
+			s.skip(depth + 1)
+		}
+	case 't':
+		s.skipWord("true")
+	case 'f':
+		s.skipWord("false")
+	case 'n':
+		s.skipWord("null")
+	default:
+		s.skipNumber()
+	}
+}
+
+func (s *scanner) skipWord(word string) {
+	if !bytes.HasPrefix(s.text[s.at:], []byte(word)) {
+		s.fail()
+		return
+	}
+	s.at += len(word)
+}
+
+func (s *scanner) skipNumber() {
+	if s.skipOne('-', '-'); !s.skipOne('0', '0') {
+		s.skipDigits()
+	}
+	if s.skipOne('.', '.') {
+		s.skipDigits()
+	}
+	if s.skipOne('e', 'E') {
+		s.skipOne('+', '-')
+		s.skipDigits()
+	}
+}
+
+// skipOne passes the next byte if it is either of two.
+func (s *scanner) skipOne(a, b byte) bool {
+	if s.at == len(s.text) || s.text[s.at] != a && s.text[s.at] != b {
+		return false
+	}
+	s.at++
+	return true
+}
+
+func (s *scanner) skipDigits() {
+	text, end := s.text, s.at
+	for end < len(text) && text[end]-'0' <= 9 {
+		end++
+	}
+	if end == s.at {
+		s.fail()
+		return
+	}
+	s.at = end
+}
+
+func (s *scanner) skipString() (escaped bool) {
+	text := s.text
+	for i := s.at + 1; i < len(text); i++ {
+		if i = skipPlain(text, i); text[i] == '"' {
+			s.at = i + 1
+			return escaped
+		} else if text[i] == '\\' {
+			i, escaped = i+escapeSize(text[i+1:]), true
+		} else if text[i] < ' ' {
+			break
+		}
+	}
+	s.fail()
+	return false
+}
+
+// skipPlain looks at eight bytes at a time for a quote, a backslash or a control
+// character. It leaves at least one byte, and may stop early near the end.
+func skipPlain(text []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 < len(text); i += 8 {
+		// Subtracting from a byte that is too small sets its high bit.
+		w := binary.LittleEndian.Uint64(text[i : i+8])
+		if found := (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | (w - ' '*ones)) &^ w & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return i
+}
+
+// escapeSize returns how many bytes after a backslash belong to it. For a wrong
+// escape that is all of them, so that its string never ends.
+func escapeSize(rest []byte) int {
+	switch {
+	case len(rest) > 0 && bytes.IndexByte([]byte(`"\/bfnrt`), rest[0]) >= 0:
+		return 1
+	case len(rest) > 4 && rest[0] == 'u' && len(bytes.TrimLeft(rest[1:5], "0123456789abcdefABCDEF")) == 0:
+		return 5
+	default:
+		return len(rest)
+	}
 }
