@@ -15,7 +15,7 @@ const maxUnaskedBytes = 4 << 20
 type Window struct {
 	Limit int
 
-	spans []span
+	spans spans
 	asks  []Ask
 
 	sent, acked, asked uint64 // counts of events, from the start
@@ -25,11 +25,6 @@ type Window struct {
 	unaskedBytes int32
 	urgent       bool // ask as soon as there is anything to ask about
 }
-
-// A span is a run of consecutive Seq numbers.
-type span struct{ first, last uint64 }
-
-func (s span) length() uint64 { return s.last - s.first + 1 }
 
 // An Ask is an ack request.
 type Ask struct {
@@ -50,7 +45,7 @@ func (w *Window) Len() int { return int(w.sent - w.acked) }
 func (w *Window) Room() int { return max(0, w.Limit-w.Len()) }
 
 // First returns the Seq of the unacked event that was sent first. There must be one.
-func (w *Window) First() uint64 { return w.spans[0].first }
+func (w *Window) First() uint64 { return w.spans.first }
 
 // Unasked reports whether, and since when, there are events that no ack request covers.
 func (w *Window) Unasked() (since time.Duration, some bool) { return w.unaskedSince, w.sent > w.asked }
@@ -94,16 +89,12 @@ func (w *Window) Add(first, last uint64, bytes int, now time.Duration) {
 	}
 	w.sent += last - first + 1
 	w.unaskedBytes += int32(min(bytes, maxUnaskedBytes))
-	if n := len(w.spans); n > 0 && w.spans[n-1].last+1 == first {
-		w.spans[n-1].last = last
-	} else {
-		w.spans = append(w.spans, span{first, last})
-	}
+	w.spans.add(span{first, last - first + 1})
 }
 
 // Ask records a request to ack all that has been sent, and returns the Seq to name.
 func (w *Window) Ask(now time.Duration, tested int) uint64 {
-	seq := w.spans[len(w.spans)-1].last
+	seq := w.spans.newest.end() - 1
 	w.asks = append(w.asks, Ask{now, seq, tested, w.unaskedSince, w.sent, w.acked})
 	w.asked, w.urgent = w.sent, false
 	return seq
@@ -115,15 +106,7 @@ func (w *Window) Ack(seq uint64, now time.Duration) (freed uint64) {
 	if freed = w.countThrough(seq); freed == 0 {
 		return 0
 	}
-	left := freed
-	for ; len(w.spans) > 0 && w.spans[0].length() <= left; w.spans = w.spans[1:] {
-		left -= w.spans[0].length()
-	}
-	if len(w.spans) == 0 {
-		w.spans = nil
-	} else {
-		w.spans[0].first += left
-	}
+	w.spans.drop(freed)
 	w.acked += freed
 	w.asked, w.progressAt = max(w.asked, w.acked), now
 	return freed
@@ -138,11 +121,11 @@ func (w *Window) countThrough(seq uint64) (count uint64) {
 			return ask.sent - w.acked
 		}
 	}
-	for _, s := range w.spans {
-		if s.first <= seq && seq <= s.last {
+	for s := range w.spans.all() {
+		if s.first <= seq && seq < s.end() {
 			return count + seq - s.first + 1
 		}
-		count += s.length()
+		count += s.length
 	}
 	return 0
 }

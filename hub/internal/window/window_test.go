@@ -1,6 +1,7 @@
 package window_test
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -47,5 +48,32 @@ func TestAnAckAnswersTheNewestRequestThatNamesItsSeq(t *testing.T) {
 	w.DropAnswered(func(askedAt time.Duration) { answered = append(answered, askedAt) })
 	if w.Len() != 0 || w.Unanswered() != nil || !slices.Equal(answered, []time.Duration{0, 1, 2}) {
 		t.Errorf("%d events are left, and %v were answered", w.Len(), answered)
+	}
+}
+
+// Under random sends and acks, the window agrees with a plain list.
+func TestAWindowIsAListOfWhatWasSent(t *testing.T) {
+	for seed := range uint64(50) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var w window.Window
+		var sent []uint64
+		for range 300 {
+			first := 1 + random.Uint64N(1<<random.IntN(60))
+			last := first + random.Uint64N(1<<random.IntN(9))
+			w.Add(first, last, 0, 0)
+			for seq := first; seq <= last; seq++ {
+				sent = append(sent, seq)
+			}
+			if random.IntN(3) == 0 {
+				seq := sent[random.IntN(len(sent))] + random.Uint64N(2)
+				want := slices.Index(sent, seq) + 1
+				if sent = sent[want:]; w.Ack(seq, 0) != uint64(want) {
+					t.Fatalf("seed %d: an ack of %d did not free %d", seed, seq, want)
+				}
+			}
+			if w.Len() != len(sent) || len(sent) > 0 && w.First() != sent[0] {
+				t.Fatalf("seed %d: the window has %d from %d, and not %d", seed, w.Len(), w.First(), len(sent))
+			}
+		}
 	}
 }
