@@ -12,10 +12,15 @@ type budget struct {
 	spentUntil atomic.Int64 // when all that was charged will have been earned
 }
 
-// What each core earns in a second. The usual takes about an eighth of its time.
+// A Share is one reader's own budget. A reader that takes more is limited by its
+// inflating rather than its link, and would leave the others nothing.
+type Share struct{ budget }
+
+// What is earned in a second.
 const (
-	usualBytes  = 32 << 20
-	behindBytes = 4 << 20 // once a sweep has taken longer than slowSweep
+	usualBytes  = 32 << 20 // by each core, of which it takes about an eighth
+	behindBytes = 4 << 20  // by each core, once a sweep has taken longer than slowSweep
+	shareBytes  = 8 << 20
 )
 
 const (
@@ -26,16 +31,19 @@ const (
 	startBytes = 1 << 10
 )
 
+func gatewayRate(sweep time.Duration) int {
+	if sweep > slowSweep {
+		return behindBytes * runtime.GOMAXPROCS(0)
+	}
+	return usualBytes * runtime.GOMAXPROCS(0)
+}
+
 var started = time.Now()
 
 func (b *budget) allows() bool { return b.spentUntil.Load() <= int64(time.Since(started)+savings) }
 
-func (b *budget) charge(size int, sweep time.Duration) (charged time.Duration) {
-	rate := time.Duration(usualBytes)
-	if sweep > slowSweep {
-		rate = behindBytes
-	}
-	charged = time.Duration(startBytes+size) * time.Second / rate / time.Duration(runtime.GOMAXPROCS(0))
+func (b *budget) charge(size, bytesPerSecond int) (charged time.Duration) {
+	charged = time.Duration(startBytes+size) * time.Second / time.Duration(bytesPerSecond)
 	if now, spent := int64(time.Since(started)), b.spentUntil.Load(); spent < now {
 		b.spentUntil.CompareAndSwap(spent, now)
 	}

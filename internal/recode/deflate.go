@@ -43,26 +43,29 @@ type deflated struct {
 // Deflate returns a message as deflate blocks that refer to nothing before them
 // and end with a sync flush, so they can follow any others. They never change.
 // It returns nil if the message is better sent as it is.
-func (d *Deflater) Deflate(message *hub.Message, windowBits int, sweepTime func() time.Duration) []byte {
+func (d *Deflater) Deflate(message *hub.Message, windowBits int, share *Share, sweepTime func() time.Duration) []byte {
 	if !message.Compress || message.Size < minSize {
 		return nil
 	}
-	if !message.Shared {
-		if !d.budget.allows() {
-			return nil
-		}
-		d.budget.charge(message.Size, sweepTime())
-		return compress(message, windowBits)
+	var result *deflated
+	if message.Shared {
+		result = d.shared[windowBits].Of(message)
+	} else {
+		result = new(deflated)
 	}
-	result := d.shared[windowBits].Of(message)
 	result.mu.Lock()
 	defer result.mu.Unlock()
-	result.readers++
-	if !result.done && (result.readers >= manyReaders || d.budget.allows()) {
-		result.done, result.bytes, result.charged = true, compress(message, windowBits), d.budget.charge(message.Size, sweepTime())
-	}
-	if result.readers == manyReaders {
+	switch result.readers++; {
+	case result.readers == manyReaders:
 		d.budget.refund(result.charged)
+	case result.done || !share.allows() || !d.budget.allows():
+		return result.bytes
+	default:
+		share.charge(message.Size, shareBytes)
+		result.charged = d.budget.charge(message.Size, gatewayRate(sweepTime()))
+	}
+	if !result.done {
+		result.done, result.bytes = true, compress(message, windowBits)
 	}
 	return result.bytes
 }

@@ -26,11 +26,11 @@ var batch = []byte(strings.Repeat(`{"route":"M4"},`, 100))
 
 func TestASharedMessageIsCompressedOnce(t *testing.T) {
 	var d Deflater
-	first := d.Deflate(events(batch, true), MaxWindowBits, keepingUp)
-	if again := d.Deflate(events(batch, true), MaxWindowBits, keepingUp); &again[0] != &first[0] {
+	first := d.Deflate(events(batch, true), MaxWindowBits, new(Share), keepingUp)
+	if again := d.Deflate(events(batch, true), MaxWindowBits, new(Share), keepingUp); &again[0] != &first[0] {
 		t.Error("the second reader got bytes of its own")
 	}
-	shorter := d.Deflate(events(batch[:900], true), MaxWindowBits, keepingUp)
+	shorter := d.Deflate(events(batch[:900], true), MaxWindowBits, new(Share), keepingUp)
 	joined := bytes.Join([][]byte{shorter, first, []byte("\x01\x00\x00\xff\xff")}, nil)
 	text, err := io.ReadAll(flate.NewReader(bytes.NewReader(joined)))
 	if want := "[" + string(batch[:900]) + "][" + string(batch) + "]"; err != nil || string(text) != want {
@@ -41,11 +41,11 @@ func TestASharedMessageIsCompressedOnce(t *testing.T) {
 func TestWithoutTimeOnlyWhatManyShareIsCompressed(t *testing.T) {
 	var d Deflater
 	d.budget.spentUntil.Store(int64(time.Hour))
-	if d.Deflate(events(batch, false), MaxWindowBits, keepingUp) != nil {
+	if d.Deflate(events(batch, false), MaxWindowBits, new(Share), keepingUp) != nil {
 		t.Error("one reader's message was compressed")
 	}
 	for reader := 1; reader <= 2*manyReaders; reader++ {
-		if compressed := d.Deflate(events(batch, true), MaxWindowBits, keepingUp) != nil; compressed != (reader >= manyReaders) {
+		if compressed := d.Deflate(events(batch, true), MaxWindowBits, new(Share), keepingUp) != nil; compressed != (reader >= manyReaders) {
 			t.Errorf("for reader %d, compressed is %v", reader, compressed)
 		}
 	}
@@ -54,14 +54,30 @@ func TestWithoutTimeOnlyWhatManyShareIsCompressed(t *testing.T) {
 func TestAMessageIsNeverMadeLarger(t *testing.T) {
 	run := make([]byte, 4096)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(run)
-	if blocks := new(Deflater).Deflate(events(run, false), MaxWindowBits, keepingUp); blocks != nil {
+	if blocks := new(Deflater).Deflate(events(run, false), MaxWindowBits, new(Share), keepingUp); blocks != nil {
 		t.Errorf("%d random bytes became %d", len(run), len(blocks))
 	}
 }
 
 func TestCompressionCostsMoreOnceTheSweepsFallBehind(t *testing.T) {
 	var b budget
-	if usual, behind := b.charge(1000, 0), b.charge(1000, time.Second); behind < 4*usual {
+	if usual, behind := b.charge(1000, gatewayRate(0)), b.charge(1000, gatewayRate(time.Second)); behind < 4*usual {
 		t.Errorf("a message costs %v, and %v when behind", usual, behind)
+	}
+}
+
+func TestOneReaderCannotSpendAllTheTime(t *testing.T) {
+	var d Deflater
+	var greedy Share
+	greedy.spentUntil.Store(int64(time.Hour))
+	if d.Deflate(events(batch, true), MaxWindowBits, &greedy, keepingUp) != nil {
+		t.Error("a message was compressed for a reader that has had its share")
+	}
+	var other Share
+	if d.Deflate(events(batch, true), MaxWindowBits, &other, keepingUp) == nil || other.spentUntil.Load() == 0 {
+		t.Error("another reader's was not compressed, or not charged to it")
+	}
+	if d.Deflate(events(batch, true), MaxWindowBits, &greedy, keepingUp) == nil {
+		t.Error("what was compressed already went plain")
 	}
 }

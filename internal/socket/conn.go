@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway-gateway/spillway/ackproto"
 	"github.com/spillway-gateway/spillway/internal/link"
+	"github.com/spillway-gateway/spillway/internal/recode"
 	"github.com/spillway-gateway/spillway/internal/session"
 )
 
@@ -28,7 +29,8 @@ type conn struct {
 	reading  sync.WaitGroup // until the reader has met the end
 	farewell atomic.Pointer[farewell]
 	liveness
-	ended bool // the reader, which owns this, has met the end of the connection
+	deflating recode.Share
+	ended     bool // the reader, which owns this, has met the end of the connection
 }
 
 // Stop implements hub.Conn.

@@ -28,9 +28,10 @@ type stream struct {
 	reading  sync.WaitGroup
 
 	// Owned by Send, and then by Close.
-	resumed bool // the client has a position already
-	epoch   string
-	member  gzipMember
+	resumed   bool // the client has a position already
+	epoch     string
+	member    gzipMember
+	deflating recode.Share
 }
 
 // Send implements hub.Conn.
@@ -47,7 +48,7 @@ func (st *stream) Send(messages []hub.Message) bool {
 		var blocks []byte
 		if st.gzip {
 			recoded := hub.Message{Runs: [][]byte{text}, Size: len(text), Compress: message.Compress, Shared: message.Shared}
-			blocks = st.server.deflater.Deflate(&recoded, recode.MaxWindowBits, st.session.Hub.SweepTime)
+			blocks = st.server.deflater.Deflate(&recoded, recode.MaxWindowBits, &st.deflating, st.session.Hub.SweepTime)
 		}
 		st.add(out, text, blocks)
 	}
