@@ -6,6 +6,8 @@ import { call, decode } from "./wire.js";
 
 /** @import { ConnectOptions, ConnectionStatus, Message } from "./types.js" */
 
+/** @typedef {{OPEN: number, new (url: string, protocols: string[], options: object): WebSocket}} SocketClass */
+
 /** Causes that another attempt would only meet again. */
 const FINAL = new Set(["kicked", "protocol_error", "unauthorized", "too_big"]);
 
@@ -18,6 +20,12 @@ const STABLE_AFTER = 10_000;
 const REQUEST_TIMEOUT = 60_000;
 const REFRESH_RETRY = 5000;
 const LONGEST_TIMER = 2 ** 31 - 1;
+
+/**
+ * `ws` makes a trip to the thread pool for each chunk that it inflates, so a whole message gets one.
+ * Other WebSocket classes take no options.
+ */
+const WS_OPTIONS = { perMessageDeflate: { zlibInflateOptions: { chunkSize: 128 * 1024 } } };
 
 /** One authenticated socket at a time, replaced whenever it ends or falls silent. */
 export class Link {
@@ -63,7 +71,7 @@ export class Link {
     this.#listener = listener;
     this.#backoff = new Backoff(options);
     this.tokens = new Tokens(options.token, this.#deadlines, () => this.#useToken());
-    this.#Socket = /** @type {typeof WebSocket} */ (options.WebSocket ?? globalThis.WebSocket);
+    this.#Socket = /** @type {SocketClass} */ (options.WebSocket ?? globalThis.WebSocket);
     if (!this.#Socket) {
       throw new TypeError('this runtime has no WebSocket: pass the class from "ws" as options.WebSocket');
     }
@@ -163,7 +171,8 @@ export class Link {
     this.#after(OPEN_TIMEOUT, () => this.#lost(new SpillwayError("timeout", "connecting took too long")));
     let socket;
     try {
-      socket = new this.#Socket(`${this.#api.replace("http", "ws")}ws?client=${this.#name}&parts=true`);
+      const url = `${this.#api.replace("http", "ws")}ws?client=${this.#name}&parts=true`;
+      socket = new this.#Socket(url, [], WS_OPTIONS);
     } catch (cause) {
       return this.#lost(new SpillwayError("connect_failed", String(cause), { cause }));
     }
