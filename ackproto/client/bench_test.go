@@ -10,7 +10,7 @@ import (
 	"github.com/spillway-gateway/spillway/loadtest/harness"
 )
 
-// Each benchmark shares its process with the gateway, and an operation is one
+// Each benchmark shares its process with the gateway, and an operation here is one
 // event of 128 bytes.
 var sample = ackproto.Event{Data: fmt.Appendf(nil, `{"id":"bus-7","lat":47.3769,"lon":8.5417,"speed":12.5,"note":"%064d"}`, 0)}
 

@@ -1,4 +1,4 @@
-// Measures the client and the map against a real gateway: npm run bench -- client slow phone frames open memory
+// Measures the client and the map against a real gateway: npm run bench -- client views slow phone frames open memory
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -20,7 +20,8 @@ async function underLoad(gateway, topic, interval, body, measure) {
   const publishing = (async () => {
     for (let round = 0, start = Date.now(); running; round++) {
       await gateway.request(`/v1/topics/${topic}`, "POST", body(round));
-      if (interval) await pause(Math.max(0, start + (round + 1) * interval - Date.now()));
+      const early = start + (round + 1) * interval - Date.now();
+      if (early > 0) await pause(early);
     }
   })();
   const result = await measure();
@@ -29,11 +30,31 @@ async function underLoad(gateway, topic, interval, body, measure) {
   return result;
 }
 
-/** Returns the events that one client handles in a second. It runs in Node and in the page alike. */
-async function readFor({ module, url, topic, WebSocket }) {
+/** Fills the topic "latest" with vehicles that are spread evenly over the world, and returns them. */
+async function publishWorld(gateway, vehicles) {
+  const fleet = range(vehicles, (i) => {
+    const [lat, lon] = [((i * 0.618_034) % 1) * 120 - 55, (i / vehicles) * 340 - 170].map(
+      (n) => +n.toFixed(6),
+    );
+    return { key: `v${i}`, data: { lat, lon, heading: i % 360, speed: i % 90, route: `M${i % 50}` } };
+  });
+  for (let from = 0; from < vehicles; from += 20_000)
+    await gateway.publish("latest", fleet.slice(from, from + 20_000));
+  return fleet;
+}
+
+/** Ways to run a function that connects a client, by the name of their runtime. */
+const runtimes = ({ url }, page) => [
+  ["Node", (action, options) => action({ module: "../client.js", url, WebSocket, ...options })],
+  ["Chromium", (action, options) => page.evaluate(action, { module: "/client.js", url, ...options })],
+];
+
+/** Returns the events that one client handles in a second. */
+async function readFor({ module, url, topic, view, WebSocket }) {
   const client = (await import(module)).connect(url, { WebSocket });
   let count = 0;
-  if (topic === "latest") client.latest(topic, { onChange: ({ changed }) => (count += changed.length) });
+  if (topic === "latest")
+    client.latest(topic, { view, onChange: ({ changed }) => (count += changed.length) });
   else client.stream(topic, { onEvent: () => count++, onGap() {} });
   await new Promise((resolve) => setTimeout(resolve, 1000));
   const [before, start] = [count, performance.now()];
@@ -53,15 +74,60 @@ async function client(t) {
     ["wait", "stream", 0],
     ["latest", "latest", 10],
   ]) {
-    const { url } = gateway;
-    const readers = {
-      Node: () => readFor({ module: "../client.js", url, topic, WebSocket }),
-      Chromium: () => page.evaluate(readFor, { module: "/client.js", url, topic }),
-    };
-    for (const [runtime, read] of Object.entries(readers)) {
+    for (const [runtime, run] of runtimes(gateway, page)) {
+      const read = () => run(readFor, { topic });
       report(
         `${call} in ${runtime}`,
         `${whole(await underLoad(gateway, topic, interval, () => body, read))} events a second`,
+      );
+    }
+  }
+}
+
+/** Returns the median milliseconds of `setView`: for a map's first view, a pan, and a return to everything. */
+async function changeViews({ module, url, boxes, WebSocket }) {
+  const client = (await import(module)).connect(url, { WebSocket });
+  const times = { first: [], pan: [], clear: [] };
+  for (let round = 0; round < 3; round++) {
+    let map;
+    await new Promise((resolve) => {
+      map = client.latest("latest", { onStatus: ({ state }) => state === "live" && resolve() });
+    });
+    const change = async (kind, bbox) => {
+      const start = performance.now();
+      await map.setView({ bbox });
+      times[kind].push(performance.now() - start);
+    };
+    await change("first", boxes[0]);
+    for (let pan = 1; pan <= 6; pan++) await change("pan", boxes[pan % 2]);
+    await change("clear");
+    map.close();
+  }
+  client.close();
+  return Object.entries(times).map(([kind, all]) => [kind, all.sort((a, b) => a - b)[all.length >> 1]]);
+}
+
+/** A box holds a tenth of the vehicles, and a pan replaces half of those. */
+async function views(t) {
+  const boxes = [0, 17].map((west) => [west, -90, west + 34, 90]);
+  for (const vehicles of [1000, 200_000]) {
+    const gateway = await startGateway(t, { config: byName() });
+    const page = await openBarePage(t, `${gateway.url}/healthz`);
+    const fleet = await publishWorld(gateway, vehicles);
+    const inView = fleet.filter(({ data }) => data.lon >= boxes[0][0] && data.lon <= boxes[0][2]);
+    const size = Math.min(inView.length, 5000);
+    const bodies = range(Math.floor(inView.length / size), (i) =>
+      Buffer.from(JSON.stringify(inView.slice(i * size, (i + 1) * size))),
+    );
+    for (const [runtime, run] of runtimes(gateway, page)) {
+      const times = (await run(changeViews, { boxes })).map(([kind, ms]) => `${kind} ${ms.toFixed(1)} ms`);
+      const read = () => run(readFor, { topic: "latest", view: { bbox: boxes[0] } });
+      const body = (round) => bodies[round % bodies.length];
+      // As above, at most 500,000 a second are offered.
+      const rate = await underLoad(gateway, "latest", size / 500, body, read);
+      report(
+        `view of ${whole(vehicles)} in ${runtime}`,
+        `${whole(rate)} events a second; ${times.join(", ")}`,
       );
     }
   }
@@ -191,22 +257,11 @@ function frames(t) {
   });
 }
 
-/** Opens the map on a topic far larger than it draws, spread over the world. */
+/** Opens the map on a topic far larger than it draws. */
 async function open(t) {
   const VEHICLES = 200_000;
   const gateway = await startGateway(t, { config: byName() });
-  const vehicle = (i) => {
-    const [lat, lon] = [((i * 0.618_034) % 1) * 120 - 55, (i / VEHICLES) * 340 - 170].map(
-      (n) => +n.toFixed(6),
-    );
-    return { key: `v${i}`, data: { lat, lon, heading: i % 360, speed: i % 90, route: `M${i % 50}` } };
-  };
-  for (let from = 0; from < VEHICLES; from += 20_000) {
-    await gateway.publish(
-      "latest",
-      range(20_000, (i) => vehicle(from + i)),
-    );
-  }
+  await publishWorld(gateway, VEHICLES);
   const page = await openBarePage(t, `${gateway.url}/healthz`);
   const before = await cpuTime(page);
   await page.send("Page.navigate", { url: `${gateway.url}/?topic=latest` });
@@ -241,8 +296,9 @@ function memory(t) {
   });
 }
 
-const benchmarks = { client, slow, phone, frames, open, memory };
-const names = process.argv.length > 2 ? process.argv.slice(2) : ["client", "slow", "phone", "frames", "open"];
+const benchmarks = { client, views, slow, phone, frames, open, memory };
+const names =
+  process.argv.length > 2 ? process.argv.slice(2) : ["client", "views", "slow", "phone", "frames", "open"];
 for (const name of names) {
   if (!Object.hasOwn(benchmarks, name)) throw new Error(`choose among ${Object.keys(benchmarks).join(", ")}`);
   const cleanups = [];
