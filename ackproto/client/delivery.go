@@ -229,7 +229,7 @@ func (d *delivery) gap(gap ackproto.Gap) error {
 func (d *delivery) synced() error {
 	d.backoff.reset()
 	if d.reader.state != nil && !d.partial {
-		if err := d.reader.state.dropDoubted(d.views.current() != nil); err != nil {
+		if err := d.reader.state.dropDoubted(d.views.mayOmit()); err != nil {
 			return err
 		}
 	}
@@ -271,7 +271,8 @@ func (d *delivery) checkStale() error {
 func (d *delivery) askForView() {
 	if request := d.views.wanted(); d.policy != "" && request != nil && request != d.askedView {
 		d.askedView = request
-		d.socket.send(ackproto.ClientMessage{Op: ackproto.OpView, Topic: d.topic, ID: request.id, View: request.view})
+		// The JSON library would leave out the view {} as empty. A topic's name needs no escapes.
+		d.socket.write(fmt.Appendf(nil, `{"op":"view","topic":"%s","view":%s,"id":%s}`, d.topic, request.view, request.id))
 	}
 }
 

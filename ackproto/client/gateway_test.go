@@ -186,3 +186,17 @@ func TestARefusedViewLeavesTheOldOneAcrossARestart(t *testing.T) {
 		t.Errorf("an older version got %+v", receipt)
 	}
 }
+
+func TestAViewCanBeClearedAndSetAgain(t *testing.T) {
+	gateway := harness.Start(t, `topics: [{match: fleet, policy: latest}]`)
+	gateway.Publish("fleet", harness.Keyed("a", 1), harness.Keyed("b", 2))
+	state := must(gateway.Client(client.Options{}).Latest(t.Context(), "fleet", client.StateOptions{View: only("a")}))(t)
+	for _, step := range []struct {
+		view ackproto.View
+		keys int
+	}{{ackproto.View{}, 2}, {ackproto.View{Keys: []string{}}, 0}, {ackproto.View{Where: map[string]any{}}, 2}, {only("b"), 1}} {
+		if err := state.SetView(t.Context(), step.view); err != nil || state.Len() != step.keys {
+			t.Errorf("the view %+v gave %v, and left %v", step.view, err, state.Snapshot())
+		}
+	}
+}

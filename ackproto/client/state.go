@@ -35,7 +35,7 @@ type State struct {
 
 	contents sync.RWMutex
 	events   map[string]ackproto.Event
-	doubted  map[string]ackproto.Event // confirmed by no whole snapshot since the last reset
+	doubted  map[string]bool // confirmed by no whole snapshot since the last reset
 	skipped  uint64
 }
 
@@ -111,7 +111,7 @@ func (s *State) hasDoubts() bool {
 
 func (s *State) apply(events []ackproto.Event) error {
 	s.contents.Lock()
-	var changes []ackproto.Event
+	changes := events[:0]
 	for _, event := range events {
 		delete(s.doubted, event.Key)
 		if !event.Delete {
@@ -121,12 +121,14 @@ func (s *State) apply(events []ackproto.Event) error {
 		} else {
 			continue
 		}
-		if s.onChange != nil {
-			changes = append(changes, event)
-		}
+		changes = append(changes, event)
 	}
 	s.contents.Unlock()
-	if len(changes) == 0 {
+	return s.report(changes)
+}
+
+func (s *State) report(changes []ackproto.Event) error {
+	if len(changes) == 0 || s.onChange == nil {
 		return nil
 	}
 	return s.onChange(changes)
@@ -137,16 +139,23 @@ func (s *State) gap(gap ackproto.Gap) error {
 	defer s.contents.Unlock()
 	s.skipped += gap.Missed
 	if gap.Reason == ackproto.GapReset {
-		s.doubted = maps.Clone(s.events)
+		s.doubted = make(map[string]bool, len(s.events))
+		for key := range s.events {
+			s.doubted[key] = true
+		}
 	}
 	return nil
 }
 
 // dropDoubted completes a snapshot. A key that one of a view omits may exist outside it.
 func (s *State) dropDoubted(left bool) error {
+	s.contents.Lock()
 	deletes := make([]ackproto.Event, 0, len(s.doubted))
 	for key := range s.doubted {
+		delete(s.events, key)
 		deletes = append(deletes, ackproto.Event{Key: key, Delete: true, Left: left})
 	}
-	return s.apply(deletes)
+	s.doubted = nil
+	s.contents.Unlock()
+	return s.report(deletes)
 }

@@ -80,6 +80,14 @@ func (v *views) current() []byte {
 	return v.standing
 }
 
+// mayOmit reports whether the gateway may be leaving keys out. It takes up a view before it answers.
+func (v *views) mayOmit() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	narrows := func(request *viewRequest) bool { return string(request.view) != everything }
+	return string(v.standing) != everything || slices.ContainsFunc(v.requests, narrows)
+}
+
 // wanted returns the newest request, if there is one.
 func (v *views) wanted() *viewRequest {
 	v.mu.Lock()

@@ -68,6 +68,22 @@ func TestAViewChangesInPlaceAndIsKeptUnlessRefused(t *testing.T) {
 	})
 }
 
+func TestKeysThatAFirstViewsSnapshotOmitsHaveOnlyLeft(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script) {
+		var last ackproto.Event
+		state, p := s.following(client.StateOptions{OnChange: func(events []ackproto.Event) error {
+			last = events[0]
+			return nil
+		}}, subscribe)
+		set := startSetView(t, state, "b")
+		p.hears(viewOp(1, "b"))
+		p.say(gap(ackproto.Gap{Reason: ackproto.GapReset, Epoch: "e"}), synced, viewed(1))
+		if must(set())(t); last.Key != "a" || !last.Delete || !last.Left || state.Len() != 0 {
+			t.Errorf("the last change was %+v", last)
+		}
+	})
+}
+
 func TestAStateKeepsStaleKeysUntilTheFeedsFirstSuccess(t *testing.T) {
 	notice := func(state string, pending bool) string {
 		return fmt.Sprintf(`{"op":"notice","topic":"t","kind":"feed","feed":"f","state":%q,"pending":%t}`, state, pending)

@@ -1,5 +1,4 @@
 import { Reader } from "./reader.js";
-import { EVERYTHING } from "./views.js";
 
 /** @import { LatestOptions, TopicEvent, View } from "./types.js" */
 
@@ -121,10 +120,14 @@ export class LiveMap extends Map {
 
   /** A key that a snapshot of a view omits may well exist outside it. */
   #dropDoubted() {
-    const left = this.#reader.view !== EVERYTHING;
-    return this.#apply(
-      [...this.#doubted].map((key) => ({ seq: 0, ts: 0, key, data: null, delete: true, left })),
-    );
+    const removed = [...this.#doubted];
+    if (removed.length === 0) return;
+    this.#doubted.clear();
+    for (const key of removed) {
+      this.delete(key);
+      this.#events.delete(key);
+    }
+    return this.#onChange?.({ changed: [], removed, left: this.#reader.mayOmit ? [...removed] : [] });
   }
 
   /** @param {TopicEvent[]} events */

@@ -1,3 +1,5 @@
+import { EVERYTHING } from "./views.js";
+
 /** @import { Subscription } from "./subscription.js" */
 /** @import { Gap, Position, TopicEvent, TopicStatus, View } from "./types.js" */
 
@@ -76,6 +78,11 @@ export class Reader {
   /** The view last asked for and not refused. */
   get view() {
     return this.#requests.at(-1)?.view ?? this.standingView;
+  }
+
+  /** Whether the gateway may be leaving keys out. It takes up a view before it answers. */
+  get mayOmit() {
+    return this.standingView !== EVERYTHING || this.#requests.some(({ view }) => view !== EVERYTHING);
   }
 
   get awaitsView() {

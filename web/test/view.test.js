@@ -46,6 +46,18 @@ test("a view changes in place, says what left, and is kept across a reconnect", 
   assert.deepEqual(rig.sent()[0].view, only("b"));
 });
 
+test("keys that the snapshot of an overtaken view omits have only left", async (t) => {
+  const changes = [];
+  const { rig, map } = await openMaps(t, { view: undefined, onChange: (c) => changes.push(c) });
+  for (const view of [only("b"), undefined]) {
+    map.setView(view);
+    await settle();
+  }
+  assert.deepEqual(rig.sent().at(-1), { op: "view", topic: "t", id: 2, view: {} });
+  await rig.say({ op: "gap", reason: "reset", epoch: "e", seq: 0 }, synced, viewed(1));
+  assert.deepEqual(changes[1], { changed: [], removed: ["a"], left: ["a"] });
+});
+
 test("a refused view leaves the old one, on this socket and the next", async (t) => {
   const { rig, map } = await openMaps(t, {});
   const refused = assert.rejects(map.setView({ box: [] }), { code: "bad_request" });
