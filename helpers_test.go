@@ -34,7 +34,7 @@ func parse(yaml string) spillway.Config {
 	return config
 }
 
-func start(t *testing.T, config spillway.Config, options spillway.Options) *spillway.Gateway {
+func start(t testing.TB, config spillway.Config, options spillway.Options) *spillway.Gateway {
 	t.Helper()
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))

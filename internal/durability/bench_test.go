@@ -156,9 +156,7 @@ func fill(b *testing.B, g *gateway, publishers, count int, request func(int) cli
 // replay reads a topic from its start, with acks, and returns the events a second.
 func replay(b *testing.B, g *gateway, name string, events int) float64 {
 	c, start := dial(b, g.url), time.Now()
-	subscription, err := c.Subscribe(b.Context(), name, client.Reader{
-		Since: new(ackproto.Position), Limit: events, OnBatch: func([]ackproto.Event, ackproto.Position) error { return nil },
-	})
+	subscription, err := c.Subscribe(b.Context(), name, client.Reader{Since: new(ackproto.Position), Limit: events, OnBatch: ignore})
 	must(b, err)
 	must(b, subscription.Wait())
 	return float64(events) / time.Since(start).Seconds()
