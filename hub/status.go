@@ -41,13 +41,13 @@ type TopicStatus struct {
 func (h *Hub) Topics() []TopicStatus { return sortedByName(h.describe(nil)) }
 
 // AllTopics is Topics with what the Store holds, of open topics and of others.
-// If the Store cannot be reached, it describes what memory has.
-func (h *Hub) AllTopics(ctx context.Context) []TopicStatus {
+// With an error, it still returns what memory has and what the Store did tell.
+func (h *Hub) AllTopics(ctx context.Context) (_ []TopicStatus, err error) {
 	var stored map[string]StoredTopic
 	if h.store != nil {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		stored, _ = h.store.Describe(ctx)
+		stored, err = h.store.Describe(ctx)
 	}
 	statuses := h.describe(stored)
 	for name, s := range stored {
@@ -58,7 +58,7 @@ func (h *Hub) AllTopics(ctx context.Context) []TopicStatus {
 			})
 		}
 	}
-	return sortedByName(statuses)
+	return sortedByName(statuses), err
 }
 
 // describe takes the topics that are open out of stored.

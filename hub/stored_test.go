@@ -40,11 +40,12 @@ func TestATopicIsReopenedOnlyOnceItIsClosed(t *testing.T) {
 		for f.Usage().Topics > 0 {
 			pass(time.Second)
 		}
-		f.wantEqual(f.AllTopics(f.t.Context())[0].Retained, 1)
+		closed, err := f.AllTopics(f.t.Context())
+		f.wantEqual([]any{closed[0].Retained, err}, "[1 <nil>]")
 		f.wantEqual(f.publish("2").First, 2)
 		pass(time.Minute)
-		status := f.AllTopics(f.t.Context())[0]
-		f.wantEqual([]any{status.Retained, status.RetainedBytes}, "[2 1234]")
+		reopened, err := f.AllTopics(f.t.Context())
+		f.wantEqual([]any{reopened[0].Retained, reopened[0].RetainedBytes, err}, "[2 1234 <nil>]")
 	})
 }
 

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"math"
 	"net/http"
 
@@ -9,8 +10,17 @@ import (
 	"github.com/spillway-gateway/spillway/ackproto"
 )
 
+// listTopics answers without the store too, since that is when an operator needs it.
 func (a *API) listTopics(c echo.Context) error {
-	return sendJSON(c, map[string]any{"topics": a.Hub.AllTopics(c.Request().Context())})
+	topics, err := a.Hub.AllTopics(c.Request().Context())
+	if a.Store != nil {
+		err = cmp.Or(a.Store.Ready(), err) // a damaged topic is left out without an error
+	}
+	reply := map[string]any{"topics": topics}
+	if err != nil {
+		reply["trouble"] = "stored topics may be missing from this list, or their figures too low: " + ackproto.AsError(err).Message
+	}
+	return sendJSON(c, reply)
 }
 
 func (a *API) listConnections(c echo.Context) error {

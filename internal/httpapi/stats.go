@@ -49,8 +49,11 @@ func (a *API) topicsInTime(ctx context.Context) (topics []hub.TopicStatus, troub
 	}
 	ctx, cancel := context.WithTimeout(ctx, listingPatience)
 	defer cancel()
-	if topics = a.Hub.AllTopics(ctx); ctx.Err() != nil {
+	topics, err := a.Hub.AllTopics(ctx)
+	if ctx.Err() != nil {
 		trouble = "the store is slow to answer, so only the topics in use are listed"
+	} else if err != nil {
+		trouble = ackproto.AsError(err).Message
 	}
 	return topics, trouble
 }

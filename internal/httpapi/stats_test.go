@@ -39,3 +39,13 @@ func TestStatsAnswerWithoutTheStoreAndSayWhy(t *testing.T) {
 	link.Mend()
 	g.Await("the trouble to pass", func() bool { return trouble() == "" })
 }
+
+func TestAListOfTopicsSaysWhenItLacksTheStoredOnes(t *testing.T) {
+	link := natstest.NewLink(t, natstest.Start(t, 1).URL)
+	g := harness.Start(t, fmt.Sprintf("store: {nats: {url: %q}}", link.URL))
+	g.Publish("closed", 1)
+	g.Restart()
+	call(t, g, "GET /v1/topics", "").want(t, http.StatusOK, `{"topics":[{"name":"closed"`, "}]}")
+	link.Cut()
+	call(t, g, "GET /v1/topics", "").want(t, http.StatusOK, `"topics":[]`, `"trouble":"stored topics may be missing`)
+}
