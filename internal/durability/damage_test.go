@@ -51,7 +51,7 @@ func TestRepairingALogThatWasCutShort(t *testing.T) {
 		t.Fatalf("a damaged store: %v: %s", err, out)
 	}
 	out, err := repair("--into", repaired)
-	if err != nil {
+	if err != nil || strings.Count(out, "found earlier") > 1 {
 		t.Fatalf("%v: %s", err, out)
 	}
 

@@ -80,9 +80,9 @@ func (e *extent) check(ctx context.Context, i int, s stream) error {
 	case err != nil && !isMissing(err):
 		return err
 	case state.LastSeq < known.Last[i]:
-		return damagef("the stream %s has lost its newest %d messages", s.name, known.Last[i]-state.LastSeq)
+		return damagef("the stream %s has lost the newest %d of its messages", s.name, known.Last[i]-state.LastSeq)
 	case i == 0 && state.LastSeq-state.Msgs > known.Removed:
-		return damagef("the stream %s has lost %d messages", s.name, state.LastSeq-state.Msgs-known.Removed)
+		return damagef("the stream %s has lost %d of its messages", s.name, state.LastSeq-state.Msgs-known.Removed)
 	}
 	return nil
 }

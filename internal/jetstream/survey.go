@@ -66,7 +66,7 @@ func (v *survey) run(ctx context.Context) error {
 	if v.embedded == nil || len(v.findings) == 0 {
 		return nil
 	}
-	return v.embedded.markDamaged(errors.New(v.findings[0].What))
+	return v.embedded.markDamaged(cmp.Or(v.embedded.finding, errors.New(v.findings[0].What)))
 }
 
 func (v *survey) checkStreams(ctx context.Context) error {

@@ -1,5 +1,5 @@
 // Package codec is the stored format: every payload that package jetstream
-// writes, as docs/durable.md describes it. It knows nothing of NATS.
+// writes, as docs/storage.md describes it. It knows nothing of NATS.
 package codec
 
 import (
