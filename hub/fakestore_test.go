@@ -168,12 +168,12 @@ func (s *fakeStore) Recall(_ context.Context, id hub.Idempotency) (hub.Outcome, 
 	return hub.Outcome{Receipt: receipt}, found
 }
 
-func (s *fakeStore) Read(_ context.Context, from uint64, maxBytes int) (page []ackproto.Event, err error) {
+func (s *fakeStore) Read(_ context.Context, from, limit uint64, maxBytes int) (page []ackproto.Event, err error) {
 	s.set(func() { s.reads, s.reading, s.busiest = s.reads+1, s.reading+1, max(s.busiest, s.reading+1) })
 	unlock, fault := s.call()
 	defer unlock()
 	s.reading--
-	for seq := max(from, s.first); seq <= s.head().Seq && maxBytes > 0; seq++ {
+	for seq := max(from, s.first); seq <= s.head().Seq && uint64(len(page)) < limit && maxBytes > 0; seq++ {
 		page, maxBytes = append(page, s.events[seq-1]), maxBytes-s.events[seq-1].Size()
 	}
 	return page, fault

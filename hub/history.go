@@ -186,7 +186,7 @@ func (h *history) read(ctx context.Context, epoch string, after, through uint64,
 			break
 		}
 		var page *eventlog.Log
-		if page, err = t.sequencer.read(ctx, after+1, min(through, oldest-1)); err != nil || page.First() > after+1 && len(events) > 0 {
+		if page, err = t.sequencer.read(ctx, after+1, min(through, oldest-1), uint64(limit-len(events))); err != nil || page.First() > after+1 && len(events) > 0 {
 			break
 		}
 		after = page.First() - 1

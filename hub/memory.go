@@ -115,7 +115,7 @@ func (m *inMemory) size() int64 {
 
 func (*inMemory) oldest(_ context.Context, _, inMemory uint64) (uint64, error) { return inMemory, nil }
 
-func (*inMemory) read(_ context.Context, _, through uint64) (*eventlog.Log, error) {
+func (*inMemory) read(_ context.Context, _, through, _ uint64) (*eventlog.Log, error) {
 	return new(eventlog.After(through)), nil
 }
 

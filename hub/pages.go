@@ -80,7 +80,7 @@ func (ps *pages) hold(t *topic, from uint64) *page {
 // fetch reports whether it has read the page, or nobody wants that any more. It blocks.
 func (p *page) fetch(ctx context.Context, through uint64) (finished bool) {
 	t := p.topic
-	log, err := t.sequencer.read(ctx, p.from, through)
+	log, err := t.sequencer.read(ctx, p.from, through, through+1-p.from)
 	t.lock()
 	defer t.unlock()
 	if p.holders == 0 || err != nil {

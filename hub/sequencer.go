@@ -36,9 +36,9 @@ type sequencer interface {
 	sync(ctx context.Context) error
 	// oldest returns the first retained Seq from the given one on. Memory has it from inMemory.
 	oldest(ctx context.Context, from, inMemory uint64) (uint64, error)
-	// read returns a page of events that memory no longer has, which
+	// read returns a page of up to limit events that memory no longer has, which
 	// start with the first retained one. With none, the log is empty and follows through.
-	read(ctx context.Context, from, through uint64) (*eventlog.Log, error)
+	read(ctx context.Context, from, through, limit uint64) (*eventlog.Log, error)
 	// pageFor returns a log that holds the next retained event for a replay
 	// which is behind memory, or nil while that is being fetched.
 	pageFor(s *subscription, r *replay) *eventlog.Log

@@ -54,9 +54,9 @@ type Log interface {
 	Recall(ctx context.Context, id Idempotency) (outcome Outcome, found bool)
 
 	// Read returns consecutive events, starting with from or, where that is no
-	// longer retained, with the oldest one after it. It aims at about maxBytes,
-	// and returns none only when nothing from there on is retained.
-	Read(ctx context.Context, from uint64, maxBytes int) ([]ackproto.Event, error)
+	// longer retained, with the oldest one after it. It returns up to limit, aims
+	// at about maxBytes, and returns none only when nothing from there on is retained.
+	Read(ctx context.Context, from, limit uint64, maxBytes int) ([]ackproto.Event, error)
 
 	// Oldest returns the Seq that Read would start with or, if it would return
 	// nothing, the one after the head.

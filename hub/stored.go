@@ -131,7 +131,7 @@ func (s *stored) oldest(ctx context.Context, from, _ uint64) (uint64, error) {
 
 // read takes its turn among the hub's other reads, so that a storm of them leaves
 // the Store time for publishers.
-func (s *stored) read(ctx context.Context, from, through uint64) (*eventlog.Log, error) {
+func (s *stored) read(ctx context.Context, from, through, limit uint64) (*eventlog.Log, error) {
 	h := s.topic.hub
 	select {
 	case h.storeCalls <- struct{}{}:
@@ -141,7 +141,7 @@ func (s *stored) read(ctx context.Context, from, through uint64) (*eventlog.Log,
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	events, err := s.log.Read(ctx, from, int(h.budget.pageSize())) // sized only now: a page that waits its turn holds no memory
+	events, err := s.log.Read(ctx, from, limit, int(h.budget.pageSize())) // sized only now: a page that waits its turn holds no memory
 	if err != nil {
 		return nil, err
 	}

@@ -71,6 +71,7 @@ func readHistory(b *testing.B, g *gateway, events int) {
 		must(b, subscription.Wait())
 	})
 	each("get-last=50", func(b *testing.B, _ int) { get(b, "?last=50", 50) })
+	each("get-oldest=50", func(b *testing.B, _ int) { get(b, "?limit=50", 50) })
 	for _, limit := range []int{50, 1000} {
 		each(fmt.Sprint("scroll-by=", limit), func(b *testing.B, n int) {
 			get(b, fmt.Sprintf("?before=%d&limit=%d", events+1-n*limit%events, limit), limit)

@@ -16,7 +16,7 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(fmt.Sprint(perRecord, "-a-record"), func(b *testing.B) {
 			for b.Loop() {
 				for from := uint64(1); from <= w.head.Seq; {
-					events, err := w.Read(b.Context(), from, scanBytes)
+					events, err := w.Read(b.Context(), from, everything, scanBytes)
 					want(b, "read", err, nil)
 					from += uint64(len(events))
 				}

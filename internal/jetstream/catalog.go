@@ -175,7 +175,7 @@ func (l *topicLog) describe(ctx context.Context) (hub.StoredTopic, error) {
 }
 
 func (l *topicLog) measureLog(ctx context.Context, tip codec.Link, held *contents) error {
-	oldest, err := l.readOnce(ctx, 1, 1)
+	oldest, err := l.readOnce(ctx, 1, 1, 1)
 	if held.headBefore, held.bytesBefore = tip.Head, tip.Bytes; len(oldest.events) == 0 {
 		return err
 	}

@@ -107,7 +107,7 @@ func TestOneSubjectCannotTakeAllConsumers(t *testing.T) {
 func TestALagIsTheAgeOfTheOldestUnprocessedEvent(t *testing.T) {
 	s := openStore(t, Config{DataDir: unpackFormat1(t)}, format1Rules...)
 	w := open(t, s, "ledger.eu")
-	unprocessed, err := w.Read(t.Context(), 3, 1)
+	unprocessed, err := w.Read(t.Context(), 3, everything, 1)
 	want(t, "read", err, nil)
 	w.claim("", "..").Advance(w.at(w.put(entry("21")).Last))
 	s.consumers.flush()

@@ -177,7 +177,7 @@ func readAll(t *testing.T, s *Store, topic string) (specs []string, err error) {
 	}
 	defer log.Close()
 	for from := uint64(1); ; {
-		events, err := log.Read(ctx, from, scanBytes)
+		events, err := log.Read(ctx, from, everything, scanBytes)
 		if len(events) == 0 {
 			return specs, err
 		}
@@ -261,7 +261,7 @@ func TestARecordThatWasRemovedFromOutsideIsDamage(t *testing.T) {
 	log, err := w.store.js.Stream(t.Context(), w.store.log.name)
 	want(t, "stream", err, nil)
 	want(t, "delete", log.DeleteMsg(t.Context(), 10), nil)
-	_, err = w.Read(t.Context(), 9, 1)
+	_, err = w.Read(t.Context(), 9, everything, 1)
 	wantDamage(t, w.store, err)
 	w.awaitNotice(ackproto.StoreUnavailable)
 

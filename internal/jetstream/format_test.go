@@ -55,7 +55,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		specs = append(specs, fmt.Sprint(i))
 	}
 	ledger.wantLog(specs...)
-	first, err := ledger.Read(t.Context(), 1, 1)
+	first, err := ledger.Read(t.Context(), 1, everything, 1)
 	want(t, "read", err, nil)
 	want(t, "ts", first[0].TS, 1798879572552)
 	want(t, "consumer", ledger.claim("ada", "books").Position(), ledger.at(2))

@@ -321,7 +321,7 @@ func TestSendersSurviveInTheLogAndInSnapshots(t *testing.T) {
 	want(t, "snapshot", w.snapshot(t.Context()), nil)
 	w = w.restart()
 	for from, sender := range map[uint64]string{1: "ada", 3: "ada", 4: ""} {
-		events, err := w.Read(t.Context(), from, 1)
+		events, err := w.Read(t.Context(), from, everything, 1)
 		want(t, "read", err, nil)
 		want(t, "sender", events[0].From, sender)
 	}

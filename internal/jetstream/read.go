@@ -65,20 +65,20 @@ func (l *topicLog) Oldest(ctx context.Context, from uint64) (uint64, error) {
 	if l.findBookmark(tip, func(p *place) bool { return p.before().Head < from && retained(p.before()) }) != nil {
 		return from, nil
 	}
-	events, err := l.Read(ctx, from, 1)
+	events, err := l.Read(ctx, from, 1, 1)
 	if len(events) == 0 {
 		return tip.Head + 1, err
 	}
 	return events[0].Seq, nil
 }
 
-func (l *topicLog) Read(ctx context.Context, from uint64, maxBytes int) (events []ackproto.Event, err error) {
+func (l *topicLog) Read(ctx context.Context, from, limit uint64, maxBytes int) (events []ackproto.Event, err error) {
 	err = insist(ctx, func() error {
 		// Readers who retry at known damage must not take the turns of others.
 		if err := cmp.Or(l.store.usable(), l.store.damages.in(l.topic)); err != nil {
 			return err
 		}
-		p, err := l.readOnce(ctx, from, maxBytes)
+		p, err := l.readOnce(ctx, from, limit, maxBytes)
 		if events = p.events; len(events) > 0 {
 			return nil
 		}
@@ -88,8 +88,8 @@ func (l *topicLog) Read(ctx context.Context, from uint64, maxBytes int) (events 
 }
 
 // readOnce returns what it has read before an error, too.
-func (l *topicLog) readOnce(ctx context.Context, from uint64, maxBytes int) (*page, error) {
-	p := &page{log: l, maxBytes: maxBytes}
+func (l *topicLog) readOnce(ctx context.Context, from, limit uint64, maxBytes int) (*page, error) {
+	p := &page{log: l, limit: limit, maxBytes: maxBytes}
 	if err := l.store.replaying.Acquire(ctx, 1); err != nil {
 		return p, err
 	}
@@ -120,6 +120,7 @@ func (l *topicLog) readOnce(ctx context.Context, from uint64, maxBytes int) (*pa
 type page struct {
 	log      *topicLog
 	wanted   func(codec.Link) bool // whether the newest event of a link belongs in it
+	limit    uint64
 	maxBytes int
 
 	at      place
@@ -139,7 +140,9 @@ func (p *page) fill(ctx context.Context, tip codec.Link) error {
 	case p.at.message != 0 && p.at.cursor.Left == 0:
 		p.expect = p.at.record.Seq + 1
 	}
-	err := p.log.chain.walk(ctx, p.expect, tip, max(p.maxBytes, smallMessage), p.take)
+	// Enough for limit events of the usual size, even if each is a message of its own.
+	enough := min(p.limit, uint64(p.maxBytes)) * (tip.Bytes/max(tip.Head, 1) + messageOverhead)
+	err := p.log.chain.walk(ctx, p.expect, tip, max(int(min(enough, uint64(p.maxBytes))), smallMessage), p.take)
 	if len(p.events) > 0 {
 		p.log.bookmark(p.at)
 	}
@@ -167,10 +170,14 @@ func (p *page) take(m codec.Part) (err error) {
 	if err := p.decode(m, data); err != nil {
 		return err
 	}
-	if p.size += messageOverhead; len(p.events) > 0 && p.size >= p.maxBytes {
+	if p.size += messageOverhead; p.full(p.maxBytes) {
 		return errStop
 	}
 	return nil
+}
+
+func (p *page) full(maxBytes int) bool {
+	return len(p.events) > 0 && (p.size >= maxBytes || uint64(len(p.events)) >= p.limit)
 }
 
 // begin moves to the start of a record, given its first message.
@@ -190,7 +197,7 @@ func (p *page) begin(record codec.Link, first codec.Part) (data []byte, err erro
 // is fetched whole, so the page may grow to twice its aim rather than leave some.
 func (p *page) decode(m codec.Part, data []byte) error {
 	for at := &p.at; at.cursor.Left > 0; {
-		if n := len(p.events); n > 0 && (p.size >= 2*p.maxBytes || p.events[n-1].Seq != at.before().Head) {
+		if n := len(p.events); p.full(2*p.maxBytes) || n > 0 && p.events[n-1].Seq != at.before().Head {
 			return errStop // full, or at events that were lost
 		}
 		event, rest, whole := at.cursor.Next(data)

@@ -40,7 +40,7 @@ func TestAPageOfAHugeRecordCostsAPage(t *testing.T) {
 		w = w.restart()
 		const pageBytes = 256 << 10
 		read := func(from int) {
-			events, err := w.Read(t.Context(), uint64(from), pageBytes)
+			events, err := w.Read(t.Context(), uint64(from), everything, pageBytes)
 			want(t, "read", err, nil)
 			want(t, "the first event", spec(events[0]), specs[from-1])
 			if size := codec.SizeOf(events...); size > 2*pageBytes+2000 {
@@ -84,5 +84,20 @@ func TestPagesAgreeWithAModelAcrossMessages(t *testing.T) {
 		if from = max(from, oldest); first != uint64(from+1) || !slices.Equal(got, model[from:]) {
 			t.Fatalf("got %d events from %d, want %d from %d", len(got), first, len(model)-from, from+1)
 		}
+	}
+}
+
+func TestAFewEventsCostAFewMessages(t *testing.T) {
+	w, specs := openFresh(t, durableLog), numbered(1, 400, 1000)
+	for _, spec := range specs {
+		w.put(entry(spec))
+	}
+	cost := w.fetched(func() {
+		events, err := w.Read(t.Context(), 100, 10, scanBytes)
+		want(t, "read", err, nil)
+		want(t, "the last event", spec(events[len(events)-1]), specs[108])
+	})
+	if cost > 100_000 {
+		t.Errorf("10 events of 1,000 bytes cost %d bytes", cost)
 	}
 }

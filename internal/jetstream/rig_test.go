@@ -207,7 +207,7 @@ func (w *witness) put(entries ...hub.Entry) (last ackproto.Receipt) {
 func (w *witness) replay(from uint64, pageBytes int) (first uint64, specs []string) {
 	w.t.Helper()
 	for {
-		events, err := w.Read(w.t.Context(), from, pageBytes)
+		events, err := w.Read(w.t.Context(), from, everything, pageBytes)
 		if err != nil {
 			w.t.Fatalf("read from %d: %v", from, err)
 		}
