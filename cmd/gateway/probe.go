@@ -38,7 +38,7 @@ type sourceFlags struct {
 	Single   bool          `help:"Take the whole reply, or all that is at --records, as one record."`
 	Key      []string      `placeholder:"PATH" help:"Each record's key; several fields with commas between them."`
 	Pages    string        `placeholder:"WAY" help:"How to get further pages, as in a config file: first, link or '{offset: start}'."`
-	Time     string        `placeholder:"PATH" help:"Where the reply has the time of its data."`
+	Time     string        `placeholder:"PATH" help:"Where the reply has the time of its data; none if it has none."`
 	Position []string      `placeholder:"LAT,LON" help:"Where a record's coordinates are, if they are not found unaided."`
 	Encoding string        `placeholder:"CHARSET" help:"The reply's character set, if it does not say."`
 	Decimal  string        `placeholder:"MARK" help:"The decimal mark in CSV: comma or point."`

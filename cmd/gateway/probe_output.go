@@ -52,6 +52,7 @@ type probedFeed struct {
 	Single           bool               `yaml:",omitempty"`
 	Key              any                `yaml:",omitempty,flow"` // a path, or a list of them
 	Pages            any                `yaml:",omitempty,flow"` // a word, or probedPages
+	Version          string             `yaml:",omitempty"`
 	Time             string             `yaml:",omitempty"`
 	OK               *probedMarker      `yaml:",omitempty,flow"`
 }
@@ -100,7 +101,7 @@ func probedConfig(f bridge.Feed, found *probe.Result) ([]byte, error) {
 		Name: f.Name, Topic: f.Topic, URL: s.URL, Interval: bridge.DefaultInterval.String(), Timeout: f.Timeout,
 		Keys: f.Keys, Headers: s.Headers,
 		Format: s.Format, Encoding: s.Encoding, Decimal: s.Decimal, Records: s.Records, Single: s.Single,
-		Key: keySetting(&s), Pages: pagesSetting(s.Pages), Time: s.Time, OK: (*probedMarker)(s.OK),
+		Key: keySetting(&s), Pages: pagesSetting(s.Pages), Version: s.Version, Time: s.Time, OK: (*probedMarker)(s.OK),
 	}}}
 	if s.Position != (httpsource.Position{}) {
 		file.Topics = []probedRule{{Match: f.Topic, Policy: ackproto.Latest, Position: s.Position}}

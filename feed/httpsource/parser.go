@@ -185,7 +185,10 @@ func (p *Parser) pick(doc *Document, key string) (record.Value, error) {
 }
 
 func (p *Parser) newReply(doc *Document) *Reply {
-	reply := &Reply{Format: doc.Format, Time: doc.time, TTL: doc.ttl, Doubt: doc.Doubt, Pages: 1, paths: p.dotted}
+	reply := &Reply{
+		Format: doc.Format, Standard: doc.Standard, Envelope: doc.envelope,
+		Time: doc.time, TTL: doc.ttl, Doubt: doc.Doubt, Pages: 1, paths: p.dotted,
+	}
 	if doc.Format == CSV {
 		reply.paths = p.asColumn
 	}

@@ -35,6 +35,9 @@ func render(reply *Reply, err error) string {
 	if reply.Keyless+reply.Duplicates > 0 {
 		parts = append(parts, fmt.Sprintf("keyless=%d duplicates=%d", reply.Keyless, reply.Duplicates))
 	}
+	if len(reply.Others) > 0 {
+		parts = append(parts, fmt.Sprintf("others=%v", reply.Others))
+	}
 	return strings.Join(parts, " ")
 }
 
@@ -72,7 +75,9 @@ var jsonCases = []parseCase{
 		`{"data": {"list": [ {"z": 7515000.00000000, "id": 9007199254740993}, {"id": "b", "s": "\u00e9 \ud83d"} ]}}`,
 		`9007199254740993={"z":7515000.00000000,"id":9007199254740993} b={"id":"b","s":"\u00e9 \ud83d"}`},
 	{"rows", Shape{Records: "1", Key: "0"}, `[{},[["a",1],["b",null]]]`, `a=["a",1] b=["b",null]`},
-	{"keyed by name", Shape{}, `{"at":5,"A":{"id":7},"B":[1]}`, `A={"id":7} B=[1] keyless=1 duplicates=0`},
+	{"keyed by name", Shape{}, `{"at":5,"A":{"id":7},"B":[1]}`, `A={"id":7} B=[1] others=[at]`},
+	{"rows beside an object", Shape{}, `{"n":2,"A":[1],"B":[],"C":[2],"stats":{"a":1,"b":2,"c":3}}`, `A=[1] B=[] C=[2] others=[n stats]`},
+	{"objects beside a list", Shape{}, `{"A":{"p":1},"warnings":[]}`, `A={"p":1} others=[warnings]`},
 	{"keyed by a field of each member", byID, `{"A":{"id":7}}`, `7={"id":7}`},
 	{"numbers keyed by name", Shape{Records: "rates"}, `{"rates":{"EUR":0.90,"JPY":"150"}}`, `EUR=0.90 JPY="150"`},
 	{"GeoJSON", Shape{Records: "features", Key: "properties.ref"},

@@ -3,6 +3,7 @@ package httpsource
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,12 +24,17 @@ type Reply struct {
 	Keyless    int      // records left out for having no key
 	Duplicates int      // records left out for repeating a key
 	Unlisted   int      // records that the source counts in its total, and has on no page
+	Others     []string // the members left out of an object keyed by name, for being no records
 	Doubt      error    // as in Document
 
 	// Pages counts the requests that it took. Between two of them a record can move
 	// to a page that has been read, and so be missed. Shifted says that some did move.
 	Pages   int
 	Shifted bool
+
+	// Standard is as in Document, and Envelope is the first page's Root with its records cut short.
+	Standard string
+	Envelope []byte
 
 	Time time.Time     // the source's own clock, or zero if it states none
 	TTL  time.Duration // how long the source expects the reply to hold, if it says
@@ -54,6 +60,15 @@ func (r *Reply) Keys() []string {
 	return keys
 }
 
+// DescribeOthers says which members were left out, if any.
+func (r *Reply) DescribeOthers() string {
+	if len(r.Others) == 0 {
+		return ""
+	}
+	const shown = 5
+	return fmt.Sprintf("members that are not of the records' kind were left out (%d), such as %.40q", len(r.Others), r.Others[:min(len(r.Others), shown)])
+}
+
 // Differs reports whether two compact records differ in more than the ignored fields.
 func (r *Reply) Differs(a, b []byte) bool {
 	if same := bytes.Equal(a, b); same || len(r.paths.ignore) == 0 {
@@ -73,22 +88,22 @@ func (r *Reply) Version(data []byte) []byte {
 	return r.paths.version.In(data)
 }
 
-// addMembers reads an object keyed by name. Its records are the members that
-// are objects or arrays or, if there are none, numbers. Text is how errors look.
+// addMembers reads an object keyed by name. Its records are its objects or arrays
+// or, if there are none, its numbers. Text is how errors look.
 func (r *Reply) addMembers(object record.Value) error {
-	var nested, text bool
+	isRecord := record.Value.IsNumber
 	for _, v := range object.Items() {
-		if nested = v.IsContainer(); nested {
+		if v.Kind() != 'n' && !v.IsNumber() {
+			isRecord = object.MemberTest()
 			break
 		}
-		text = text || v.Kind() != 'n' && !v.IsNumber()
 	}
 	before := len(r.Records)
 	for name, v := range object.Items() {
-		if v.IsContainer() || !nested && !text && v.Kind() != 'n' {
+		if isRecord(v) {
 			r.add(asString(name), v)
 		} else {
-			r.Keyless++
+			r.Others = append(r.Others, asString(name))
 		}
 	}
 	if len(r.Records) == before {

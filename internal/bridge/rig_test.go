@@ -32,14 +32,14 @@ var latest = hub.Rule{Match: "*", Policy: ackproto.Latest}
 // An upstream answers in memory, so that a test can run in fake time.
 type upstream struct {
 	mu       sync.Mutex
-	bodies   map[string]string // by path; any other is a 404
+	bodies   map[string]string // by path and query; any other is a 404
 	delay    time.Duration
 	requests int
 }
 
 func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 	u.mu.Lock()
-	body, found := u.bodies[r.URL.Path]
+	body, found := u.bodies[r.URL.RequestURI()]
 	delay := u.delay
 	u.requests++
 	u.mu.Unlock()

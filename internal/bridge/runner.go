@@ -11,12 +11,13 @@ import (
 	"github.com/spillway-gateway/spillway/feed"
 	"github.com/spillway-gateway/spillway/feed/httpsource"
 	"github.com/spillway-gateway/spillway/hub"
+	"github.com/spillway-gateway/spillway/internal/probe"
 )
 
 // A runner is one feed on one node, whether or not this node polls it.
 type runner struct {
 	Feed
-	source atomic.Pointer[httpsource.Source] // nil until Probe has succeeded
+	source atomic.Pointer[source] // nil until Probe has succeeded
 	writer *writer
 	logger *slog.Logger
 
@@ -31,6 +32,17 @@ type runner struct {
 	heard  time.Time             // when known was last brought up to date by any node
 }
 
+// A source fetches a feed's replies, and refuses one that is only a first page.
+type source struct {
+	*httpsource.Source
+	pages *probe.PageWatch
+}
+
+func newSource(cfg httpsource.Config) (*source, error) {
+	s, err := httpsource.New(cfg)
+	return &source{s, probe.NewPageWatch(cfg)}, err
+}
+
 // fetched is a reply, with the topic's head from before it was requested.
 type fetched struct {
 	*httpsource.Reply
@@ -40,7 +52,7 @@ type fetched struct {
 // newRunner checks f. The runner needs its writer's topic before it is started.
 func newRunner(h *hub.Hub, f Feed, logger *slog.Logger) (*runner, error) {
 	f.Interval = cmp.Or(f.Interval, DefaultInterval)
-	source, err := httpsource.New(f.Source)
+	source, err := newSource(f.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +123,14 @@ func (r *runner) fetch(ctx context.Context, key string) (fetched, error) {
 		if err != nil {
 			return fetched{}, err
 		}
-		source, _ := httpsource.New(complete) // the probe has used it
+		source, _ := newSource(complete) // the probe has used it
 		r.source.CompareAndSwap(nil, source)
 	}
-	head := r.writer.topic.Seq()
-	reply, err := r.source.Load().Fetch(ctx, key)
+	head, source := r.writer.topic.Seq(), r.source.Load()
+	reply, err := source.Fetch(ctx, key)
+	if err == nil {
+		err = source.pages.Check(ctx, reply)
+	}
 	return fetched{reply, head}, err
 }
 

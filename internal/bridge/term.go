@@ -72,7 +72,7 @@ func (t *term) warn(f fetched, did tally, now time.Time) {
 	if f.Doubt != nil {
 		t.warnings.raise(Decimal, lingering, f.Doubt.Error())
 	}
-	if f.Keyless+f.Duplicates+f.Unlisted > 0 {
+	if f.Keyless+f.Duplicates+f.Unlisted+len(f.Others) > 0 {
 		t.warnings.raise(LeftOut, now, describeLeftOut(f))
 	}
 	if did.absent > 0 && did.added > did.updated && 2*did.added >= len(f.Records) {
@@ -88,7 +88,7 @@ func (t *term) warn(f fetched, did tally, now time.Time) {
 
 func describeLeftOut(f fetched) string {
 	if f.Keyless+f.Duplicates == 0 {
-		return fmt.Sprintf("%d records that the source counts in its total are on none of its pages", f.Unlisted)
+		return cmp.Or(f.DescribeOthers(), fmt.Sprintf("%d records that the source counts in its total are on none of its pages", f.Unlisted))
 	}
 	return fmt.Sprintf("%d of %d records were left out: %d without a key, and %d for repeating one; if they matter, set another key, or one of several fields",
 		f.Keyless+f.Duplicates, f.Keyless+f.Duplicates+len(f.Records), f.Keyless, f.Duplicates)

@@ -14,24 +14,29 @@ const (
 	partFields, maxParts = 12, 4
 )
 
-// askKey lists the fields that could be the key, with samples.
-func (p *prober) askKey(doubt string, list collection) error {
+// askKey lists the fields that could be the key, with samples, and the likeliest first.
+func (p *prober) askKey(doubt string, list collection, likeliest ...*candidate) error {
 	all := candidatesOf(list.records, list.name())
-	var whole, lossy []Choice
+	var choices, whole, lossy []Choice
+	likeliest = likeliest[:min(len(likeliest), maxChoices/2)]
+	for _, c := range likeliest {
+		choices = append(choices, p.keyChoice(list.records, []record.Path{c.path}))
+	}
 	for _, c := range all {
 		switch paths := []record.Path{c.path}; {
+		case slices.ContainsFunc(likeliest, func(listed *candidate) bool { return slices.Equal(listed.path, c.path) }):
 		case c.lost == 0 && c.rank > measurement:
 			whole = append(whole, p.keyChoice(list.records, paths))
 		case c.rank >= label && 2*c.lost < len(c.values):
 			lossy = append(lossy, p.keyChoice(list.records, paths))
 		}
 	}
-	if len(whole) == 0 {
+	if len(whole)+len(choices) == 0 {
 		if paths := findParts(list.records, all); paths != nil {
 			whole = append(whole, p.keyChoice(list.records, paths))
 		}
 	}
-	choices := append(whole[:min(len(whole), maxChoices)], lossy[:min(len(lossy), maxChoices/2)]...)
+	choices = slices.Concat(choices, whole[:min(len(whole), maxChoices)], lossy[:min(len(lossy), maxChoices/2)])
 	return &DoubtError{doubt + "; name the key", choices}
 }
 

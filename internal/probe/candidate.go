@@ -111,6 +111,11 @@ func (c *candidate) isReference() bool {
 	return c.rank == tracked || c.rank >= identifier && referenceName.MatchString(nameOf(c.path))
 }
 
+// isContainerID reports whether the field is the id of a part of the record, as location.id is.
+func (c *candidate) isContainerID() bool {
+	return containerName.MatchString(strings.TrimSuffix(record.Fold(nameOf(c.path)), "id"))
+}
+
 func (c *candidate) isBareID() bool { return record.Fold(nameOf(c.path)) == "id" }
 
 // The patterns match folded names, but for those that need a word's boundary.

@@ -1,12 +1,15 @@
 package probe
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
 
+	"github.com/spillway-gateway/spillway/feed"
 	"github.com/spillway-gateway/spillway/feed/httpsource"
 	"github.com/spillway-gateway/spillway/internal/record"
 )
@@ -15,27 +18,60 @@ import (
 // and does not say so. It asks if there is one, since the first may be all that is
 // wanted of a long history.
 func (p *prober) checkFullPage(ctx context.Context) error {
-	count := len(p.Reply.Records) + p.Reply.Keyless + p.Reply.Duplicates
-	isWhole := slices.Contains([]string{httpsource.GBFS, httpsource.SIRIVM, httpsource.ArcGIS}, p.Standard) || p.doc.Format == httpsource.GTFSRT
-	if isWhole || p.Source.Pages != (httpsource.Pages{}) || !p.isPageSize(count) {
+	count := countOf(p.Reply)
+	if !p.looksFull() {
 		return nil
 	}
-	for _, way := range p.waysOn(httpsource.Signs{}) {
-		kind, name := "offset", way.Offset
-		if way.Page != "" {
-			kind, name = "page", way.Page
-		}
-		if p.bringsOthers(ctx, name, way.Page != "", count) {
-			return &DoubtError{fmt.Sprintf("the reply holds %d records, and the source has more behind the parameter %s", count, name), []Choice{
-				{Flags: []string{"--pages", fmt.Sprintf("{%s: %s}", kind, quoteBrackets(name))}, Detail: "for all"},
-				{Flags: []string{"--pages", "first"}, Detail: "if these records are all that is wanted"},
-			}}
-		}
+	if way, name := p.findSecondPage(ctx); way != "" {
+		return &DoubtError{fmt.Sprintf(moreBehind, count, name), []Choice{
+			{Flags: []string{"--pages", way}, Detail: "for all"},
+			{Flags: []string{"--pages", "first"}, Detail: "if these records are all that is wanted"},
+		}}
 	}
 	if count%100 == 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("the reply holds exactly %d records; if that is the source's limit, raise it in url or set pages", count))
+		p.note("the reply holds exactly %d records; if that is the source's limit, raise it in url or set pages", count)
 	}
 	return nil
+}
+
+const moreBehind = "the reply holds %d records, and the source has more behind the parameter %s"
+
+func countOf(r *httpsource.Reply) int { return len(r.Records) + r.Keyless + r.Duplicates }
+
+func (p *prober) looksFull() bool {
+	isWhole := slices.Contains([]string{httpsource.GBFS, httpsource.SIRIVM, httpsource.ArcGIS, httpsource.GTFSRealtime}, p.Reply.Standard)
+	return !isWhole && !p.Source.Single && !p.Source.PerKey() && p.Source.Pages == (httpsource.Pages{}) && p.isPageSize(countOf(p.Reply))
+}
+
+// findSecondPage returns the pages setting that leads to one, if any, and its parameter.
+func (p *prober) findSecondPage(ctx context.Context) (setting, name string) {
+	u, err := url.Parse(p.Source.URL)
+	if err != nil {
+		return "", ""
+	}
+	for _, way := range p.waysOn(httpsource.Signs{}) {
+		name := cmp.Or(way.Offset, way.Page)
+		given, unset := strconv.Atoi(u.Query().Get(name))
+		kind, value := "offset", given+countOf(p.Reply)
+		if way.Page != "" {
+			if kind, value = "page", given+1; unset != nil {
+				value = 2
+			}
+		}
+		others, err := p.bringsOthers(ctx, httpsource.WithParameter(u, name, strconv.Itoa(value)))
+		if _, paused := errors.AsType[*feed.RetryAfterError](err); paused {
+			break
+		}
+		if !others {
+			continue
+		}
+		// Keys that are new with every request show nothing.
+		if others, _ = p.bringsOthers(ctx, u); others {
+			break
+		}
+		return fmt.Sprintf("{%s: %s}", kind, quoteBrackets(name)), name
+	}
+	return "", ""
 }
 
 // isPageSize reports whether a count is round, or is a limit that the URL or the reply states.
@@ -51,31 +87,18 @@ func (p *prober) isPageSize(count int) bool {
 	return count%50 == 0 || slices.Contains([]int{10, 20, 25, 30}, count)
 }
 
-// bringsOthers reports whether a parameter for the next page brings mostly new keys.
-// A failure is only a lack of evidence.
-func (p *prober) bringsOthers(ctx context.Context, name string, isPage bool, count int) bool {
-	u, err := url.Parse(p.Source.URL)
-	if err != nil {
-		return false
-	}
-	given, err := strconv.Atoi(u.Query().Get(name))
-	value := given + count
-	if isPage && err == nil {
-		value = given + 1
-	} else if isPage {
-		value = 2
-	}
+// bringsOthers reports whether a URL brings mostly new keys. A failure is only a lack of evidence.
+func (p *prober) bringsOthers(ctx context.Context, u *url.URL) (_ bool, err error) {
 	next := *p
-	next.Source.URL = httpsource.WithParameter(u, name, strconv.Itoa(value)).String()
-	next.Source.Pages.First = true
+	next.Source.URL, next.Source.Pages.First = u.String(), true
 	if next.page, err = next.get(ctx, ""); err != nil {
-		return false
+		return false, err
 	}
 	reply, err := next.read(ctx, "")
 	return err == nil && mostly(reply.Records, func(r httpsource.Record) bool {
 		_, known := p.Reply.Find(r.Key)
 		return !known
-	})
+	}), err
 }
 
 // quoteBrackets keeps page[number] one value within YAML's braces.

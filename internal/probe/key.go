@@ -33,12 +33,19 @@ func (p *prober) chooseKey(ctx context.Context, list collection) error {
 		return p.askKey(fmt.Sprintf("%q looks like the key, but would lose %d of %d records", p.spell(best.path), best.lost, len(list.records)), list)
 	}
 	left := contenders(whole)
-	if len(left) > 1 || left[0].rank < identifier {
+	if of := subjects(list.records, all, left[0]); len(of) > 0 {
+		return p.askKey(fmt.Sprintf("the reply holds several readings for each %q, so %q may be new with every reading", p.spell(of[0].path), p.spell(left[0].path)), list, of...)
+	}
+	// Beside a thing's id, even one that repeats, a bare id may be that of a reading.
+	if len(left) > 1 || left[0].rank < identifier || left[0].isBareID() && len(things(all)) > 0 {
 		left = p.compareWithSecondReply(ctx, list.records, whole)
 	}
 	chosen := settle(left, whole, slices.ContainsFunc(sample(list.records), isPlaced))
 	if chosen == nil {
-		return p.askKey("the reply does not show which field stays with a record from poll to poll", list)
+		if len(left) == 0 {
+			left = all
+		}
+		return p.askKey("the reply does not show which field stays with a record from poll to poll", list, things(left)...)
 	}
 	if len(list.records) == 1 && chosen.rank < identifier && !list.records[0].HasFraction() {
 		return p.askKey("the reply holds one record with neither an id nor a measurement, which may be an error message", list)
@@ -96,7 +103,8 @@ func contenders(whole []*candidate) (left []*candidate) {
 			left = append(left, c)
 		}
 	}
-	return left
+	ids := things(left)
+	return slices.DeleteFunc(left, func(c *candidate) bool { return c.isReference() && !slices.Contains(ids, c) })
 }
 
 // compareWithSecondReply returns the contenders that a later reply leaves. If there

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"regexp"
@@ -21,6 +20,7 @@ func (p *prober) findPosition(list collection) {
 		return
 	}
 	names := p.columnNames(few)
+	unnamed := len(names) == 0
 	for _, path := range scalarPaths(few) {
 		if names[path.String()] == "" && p.spell(path) == path.String() { // a rule and a feed spell it alike
 			names[path.String()] = path[len(path)-1]
@@ -29,10 +29,12 @@ func (p *prober) findPosition(list collection) {
 	if p.Source.Position = positionByName(names, few); p.Source.Position.Lat != "" {
 		return
 	}
-	if at, sure := guessPosition(list.records); sure {
+	switch at, sure := guessPosition(list.records); {
+	case sure && unnamed:
 		p.Source.Position = at
-	} else if at.Lat != "" {
-		p.Notes = append(p.Notes, fmt.Sprintf("if columns %[1]s and %[2]s are coordinates, give --position %[1]s,%[2]s or %[2]s,%[1]s, with the latitude first", at.Lat, at.Lon))
+		p.note("columns %s and %s are taken for latitude and longitude, by their values alone", at.Lat, at.Lon)
+	case at.Lat != "":
+		p.note("if columns %[1]s and %[2]s are coordinates, give --position %[1]s,%[2]s or %[2]s,%[1]s, with the latitude first", at.Lat, at.Lon)
 	}
 }
 
@@ -85,8 +87,8 @@ func positionByName(names map[string]string, records []record.Value) httpsource.
 	return httpsource.Position{}
 }
 
-// guessPosition looks in rows for two neighbouring columns of degrees. It is sure only if
-// one goes beyond 90, which shows it to be the longitude, and no third looks like them, as prices do.
+// guessPosition looks in rows for two neighbouring columns of degrees. Prices look the same, so
+// it is sure only if one falls below -90, as a longitude does and a price cannot, and no third looks like them.
 func guessPosition(rows []record.Value) (at httpsource.Position, sure bool) {
 	if !mostly(rows, isRow) {
 		return at, false
@@ -98,14 +100,17 @@ func guessPosition(rows []record.Value) (at httpsource.Position, sure bool) {
 			alike++
 		}
 		if at.Lat == "" && min(previous, span) <= 90 && max(previous, span) <= 180 {
-			at, sure = httpsource.Position{Lat: strconv.Itoa(i - 1), Lon: strconv.Itoa(i)}, max(previous, span) > 90
+			at = httpsource.Position{Lat: strconv.Itoa(i - 1), Lon: strconv.Itoa(i)}
 			if previous > 90 {
 				at.Lat, at.Lon = at.Lon, at.Lat
 			}
 		}
 		previous = span
 	}
-	return at, sure && alike == 2
+	return at, at.Lon != "" && alike == 2 && slices.ContainsFunc(rows, func(row record.Value) bool {
+		n, _ := row.Get(at.Lon).Number()
+		return n < -90
+	})
 }
 
 var degreesPattern = regexp.MustCompile(`^-?\d+\.\d{3,}$`)

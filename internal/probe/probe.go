@@ -1,6 +1,6 @@
 // Package probe works out the settings that poll a URL. It goes by what a reply
 // declares, then by evidence, and where doubt remains it asks with a [*DoubtError].
-// Nothing here runs while a feed polls.
+// Of all this, only a [PageWatch] runs while a feed polls.
 package probe
 
 import (
@@ -52,17 +52,30 @@ var ErrTimeout = errors.New("no answer")
 type prober struct {
 	Options
 	Result
-	page   *httpsource.Page
-	doc    *httpsource.Document
-	atRoot bool // the user has said that the records are there
+	page     *httpsource.Page
+	doc      *httpsource.Document
+	atRoot   bool // the user has said that the records are there
+	timeless bool // or that the reply has no time
+}
+
+func newProber(given httpsource.Config, options Options) *prober {
+	p := &prober{Options: options, Result: Result{Source: given}, atRoot: given.Records == Root, timeless: given.Time == NoTime}
+	if p.atRoot {
+		p.Source.Records = ""
+	}
+	if p.timeless {
+		p.Source.Time = ""
+	}
+	return p
+}
+
+func (p *prober) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
 // Bulk completes a source that gives all its records at once. Whatever given sets is kept.
 func Bulk(ctx context.Context, given httpsource.Config, options Options) (*Result, error) {
-	p := &prober{Options: options, Result: Result{Source: given}}
-	if p.atRoot = given.Records == Root; p.atRoot {
-		p.Source.Records = ""
-	}
+	p := newProber(given, options)
 	if err := p.load(ctx); err != nil {
 		return nil, err
 	}
@@ -78,7 +91,7 @@ func Bulk(ctx context.Context, given httpsource.Config, options Options) (*Resul
 // PerKey completes a source from the reply for one key. Unless that lists records
 // and the key is among them, the record is what given makes it.
 func PerKey(ctx context.Context, given httpsource.Config, key string, options Options) (*Result, error) {
-	p := &prober{Options: options, Result: Result{Source: given}}
+	p := newProber(given, options)
 	var err error
 	if p.page, err = p.get(ctx, key); err != nil {
 		return nil, err
@@ -156,8 +169,11 @@ func (p *prober) complete(ctx context.Context) error {
 			{Flags: []string{"--decimal", "point"}, Detail: "1,234 is over a thousand, and 1.234 is a little over one"},
 		}}
 	}
-	p.findClock(ctx)
-	return nil
+	p.noteOddMembers()
+	if err := p.findVersion(ctx, list.records); err != nil {
+		return err
+	}
+	return p.findClock(ctx, list)
 }
 
 // spell writes a path within a record as the source's format takes it.
@@ -168,11 +184,22 @@ func (p *prober) spell(path record.Path) string {
 	return path.String()
 }
 
+// keyPaths undoes spell for the source's key.
+func (p *prober) keyPaths() (paths []record.Path) {
+	for _, text := range p.Source.KeyPaths() {
+		path, _ := record.ParsePath(text)
+		if p.doc.Format == httpsource.CSV {
+			path = record.Path{text}
+		}
+		paths = append(paths, path)
+	}
+	return slices.Clip(paths)
+}
+
 // givenKey returns the first path of the key that the user gave, if any.
 func (p *prober) givenKey() record.Path {
-	if paths := p.Source.KeyPaths(); len(paths) > 0 {
-		path, _ := record.ParsePath(paths[0]) // a column's name need not be a path, and is not searched for
-		return path
+	if paths := p.keyPaths(); len(paths) > 0 {
+		return paths[0]
 	}
 	return nil
 }

@@ -143,6 +143,11 @@ var evidenceCases = []struct {
 	{name: "rows with named columns", replies: []string{`{"fields":["n","latitude","longitude"],"data":[["a",1.5,2.5],["b",3.5,4.5]]}`}, want: "json at=data key=0 keys=2 placed=2"},
 	{name: "an envelope is no key", replies: []string{`{"data":{"base":"USD","rates":{"EUR":0.9,"JPY":150}}}`}, want: "json at=data.rates key= keys=2 placed=0"},
 	{name: "rows by name among counts", replies: []string{`{"n":9,"a":["x",1],"b":["x",1],"c":["x",1],"d":["x",1]}`}, want: "json at= key= keys=4 placed=0"},
+	{name: "rows by name beside statistics", replies: []string{flights(5)}, want: "json at= key= keys=5 placed=0"},
+	{name: "two rows beside statistics", replies: []string{flights(2)}, want: "json at= key= keys=2 placed=0"},
+	{name: "one row beside statistics", replies: []string{flights(1)}, want: "json at= key= keys=1 placed=0"},
+	{name: "objects by name beside a list", replies: []string{`{"A":{"p":1},"B":{"p":2},"sources":["x","y","z"]}`}, want: "json at= key= keys=2 placed=0"},
+	{name: "a row beside the records", replies: []string{`{"v":["a",1],"r":{"A":{"p":1},"B":{"p":2},"C":{"p":3}}}`}, want: "json at=r key= keys=3 placed=0"},
 	{name: "a record's id is no thing's", replies: []string{`{"records":[{"set":"s","recordid":"f1","code":"a"},{"set":"s","recordid":"f2","code":"b"}]}`},
 		want: "json at=records key=code keys=2 placed=0"},
 	{name: "a phrase beside an id", replies: []string{`[{"ziel":"A b","tripId":"1"},{"ziel":"C d","tripId":"2"}]`}, want: "asks: --key ziel; --key tripId"},
@@ -163,6 +168,9 @@ var evidenceCases = []struct {
 	{name: "given records", hint: httpsource.Shape{Records: "a"}, replies: []string{`{"a":[{"id":1}],"b":[{"id":1},{"id":2}]}`}, want: "json at=a key=id keys=1 placed=0"},
 	{name: "rows with a position", replies: []string{`{"s":[["a",7,-120.123,45.123],["b",8,3.456,5.678]]}`}, want: "json at=s key=0 keys=2 placed=2"},
 	{name: "rows of prices", replies: []string{`[["a",61.123,120.456,61.125],["b",3.456,5.678,3.458]]`}, want: "json at= key=0 keys=2 placed=0"},
+	{name: "two prices", replies: []string{`[["a",61.123,120.456],["b",3.456,5.678]]`}, want: "json at= key=0 keys=2 placed=0"},
+	{name: "a price and its change", replies: []string{`[["a",120.456,-1.234],["b",3.456,0.678]]`}, want: "json at= key=0 keys=2 placed=0"},
+	{name: "columns named as no position", replies: []string{`{"h":["n","gain","price"],"r":[["a",-120.456,1.234],["b",3.456,0.678]]}`}, want: "json at=r key=0 keys=2 placed=0"},
 	{name: "rows whose position is ambiguous", replies: []string{`[["a",20.123,45.123],["b",3.456,5.678]]`}, want: "json at= key=0 keys=2 placed=0"},
 
 	{name: "a name over a reference", replies: []string{`[{"lastId":1,"symbol":"A"},{"lastId":2,"symbol":"B"}]`}, want: "json at= key=symbol keys=2 placed=0"},
@@ -176,7 +184,19 @@ var evidenceCases = []struct {
 	{name: "pandas' index", replies: []string{",price\nAAA,1.5\nBBB,2.5\n"}, want: "csv at= key=0 keys=2 placed=0"},
 	{name: "features that are only numbered", replies: []string{`{"type":"FeatureCollection","features":[{"id":0,"properties":{"mmsi":7},"lat":1,"lon":2},{"id":1,"properties":{"mmsi":5}}]}`},
 		want: "json at=features key=properties.mmsi keys=2 placed=1"},
-	{name: "two ids and no change", replies: []string{`[{"id":91,"probeId":1},{"id":92,"probeId":2}]`}, want: "asks: --key id; --key probeId"},
+	{name: "two ids and no change", replies: []string{`[{"id":91,"probeId":1},{"id":92,"probeId":2}]`}, want: "asks: --key probeId; --key id"},
+	{name: "a reading of each sensor", replies: []string{readings(900, 4), readings(950, 4)}, want: "json at= key=sensor.id keys=4 placed=4"},
+	{name: "readings that stand still", replies: []string{readings(900, 4)}, want: "asks: --key sensor.id; --key id; --key location.id"},
+	{name: "several readings of each sensor", replies: []string{readings(900, 12)}, want: "asks: --key sensor.id; --key id"},
+	{name: "several fixes of each device", replies: []string{
+		`[{"uuid":"a","deviceId":1,"t":1500000001,"lat":1,"lon":2},{"uuid":"b","deviceId":1,"t":1500000002,"lat":1,"lon":3}]`,
+	}, want: "asks: --key deviceId; --key uuid"},
+	{name: "vehicles of one operator", replies: []string{
+		`[{"id":"a","fleet_id":1,"t":1500000001,"lat":1,"lon":2},{"id":"b","fleet_id":1,"t":1500000002,"lat":1,"lon":3}]`,
+	}, want: "json at= key=id keys=2 placed=2"},
+	{name: "the only unique id does not last", replies: []string{
+		`[{"id":1,"meter_id":7},{"id":2,"meter_id":7}]`, `[{"id":3,"meter_id":7},{"id":4,"meter_id":7}]`,
+	}, want: "asks: --key meter_id; --key id"},
 	{name: "an id that is new with each fix", replies: []string{
 		`[{"id":91,"probeId":1},{"id":92,"probeId":2},{"id":93,"probeId":3}]`, `[{"id":94,"probeId":1},{"id":92,"probeId":2},{"id":93,"probeId":3}]`,
 	}, want: "json at= key=probeId keys=3 placed=0"},
@@ -194,6 +214,52 @@ var evidenceCases = []struct {
 	{name: "an empty list", replies: []string{`{"data":{"cars":[]}}`}, want: "error: no records"},
 	{name: "an error body", replies: []string{`{"success":false,"message":{"m":["no"]},"result":[]}`}, want: "error: reports an error"},
 	{name: "text", replies: []string{"Not found"}, want: "error: not JSON, XML"},
+}
+
+// flights has the shape of Flightradar24's feed.js.
+func flights(n int) string {
+	body := `{"full_count":14000,"version":4,`
+	for i := range n {
+		body += fmt.Sprintf(`"2f%d":["A%[1]d",50.1234,8.4321,90,"B738"],`, i)
+	}
+	return body + `"stats":{"total":{"ads-b":9},"visible":{"ads-b":5}}}`
+}
+
+// readings has the shape of Sensor.Community's replies: four sensors in turn, the newest readings first.
+func readings(firstID, n int) string {
+	var list []string
+	for i := range n {
+		list = append(list, fmt.Sprintf(`{"id":%d,"timestamp":"2026-01-01 10:0%d:00","location":{"id":3%d,"latitude":"48.%[3]d","longitude":"9.1"},"sensor":{"id":7%[3]d}}`,
+			firstID+i, 9-i/4, i%4))
+	}
+	return "[" + strings.Join(list, ",") + "]"
+}
+
+func TestTheNewestOfAKeysReadingsIsKept(t *testing.T) {
+	found, err := run(t, inTurn(readings(900, 12)), httpsource.Shape{Key: "sensor.id"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if data := found.Reply.Records[0].Data; found.Source.Version != "timestamp" || !bytes.Contains(data, []byte("10:09")) {
+		t.Errorf("version %q keeps %s", found.Source.Version, data)
+	}
+}
+
+func TestAGuessIsShown(t *testing.T) {
+	for body, want := range map[string]string{
+		flights(5):                                 `"stats"`,
+		`[["a",-120.123,45.123]]`:                  "columns 2 and 1",
+		`[["a",151.123,-33.123]]`:                  "--position 2,1",
+		`{"A":{"p":1},"B":{"p":2},"meta":{"n":2}}`: `"meta"`,
+	} {
+		found, err := run(t, inTurn(body), httpsource.Shape{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(strings.Join(found.Notes, "\n"), want) {
+			t.Errorf("%s: no note has %s: %q", body, want, found.Notes)
+		}
+	}
 }
 
 func TestChoosingByEvidence(t *testing.T) {
@@ -274,21 +340,42 @@ func TestAFullPageThatSaysNothingIsNotTakenForTheWholeSet(t *testing.T) {
 	}
 }
 
-func TestTheSourcesClockIsSetOnlyBeyondDoubt(t *testing.T) {
-	now := time.Now().Unix()
-	for _, c := range []struct{ members, want string }{
-		{`"now":1500000000.5`, "now"},
-		{fmt.Sprintf(`"time":%d,"data_time":%d,"next_time":%d`, now, now-20, now+600), "data_time"},
-		{`"metadata":{"generated":1500000000000}`, "metadata.generated"},
-		{`"last_updated":1500000000`, ""},
-		{`"timestamp":"2020-01-01 10:00:00"`, ""},
-		{`"n":1`, ""},
-	} {
-		found, err := run(t, inTurn(fmt.Sprintf(`{%s,"r":{"A":{"time":%d},"B":{"time":1}}}`, c.members, now-30)), httpsource.Shape{Records: "r"})
-		if err != nil {
-			t.Fatal(err)
+func TestKeysThatChangeWithEachRequestAreNoSecondPage(t *testing.T) {
+	requests := 0
+	expect(t, describe(run(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests++
+		var records []string
+		for i := range 10 {
+			records = append(records, fmt.Sprintf(`{"id":"%d-%d"}`, requests, i))
 		}
-		if found.Source.Time != c.want || found.Reply.Time.IsZero() != (c.want == "") {
+		fmt.Fprintf(w, "[%s]", strings.Join(records, ","))
+	}, httpsource.Shape{})), "json at= key=id keys=10 placed=0")
+}
+
+func TestTheSourcesClockIsFoundByItsValue(t *testing.T) {
+	now := time.Now().Unix()
+	const records = `"r":{"A":{"time":1500000000},"B":{"time":1}}`
+	for _, c := range []struct{ members, given, want string }{
+		{members: records + `,"now":1500000000.5`, want: "now"},
+		{members: records + fmt.Sprintf(`,"time":%d,"data_time":%d,"next_time":%d`, now, now-20, now+600), want: "data_time"},
+		{members: records + fmt.Sprintf(`,"t":%d`, now), want: "t"},
+		{members: records + `,"metadata":{"generated":1500000000000}`, want: "metadata.generated"},
+		{members: records + `,"last_updated":1500000000`, want: "last_updated"},
+		{members: records + `,"von":"2019-01-01T10:00:00Z","stand":"2020-01-01T10:00:00Z"`, want: "stand"},
+		{members: records + `,"as_of":"2020-01-01 10:00:00"`, want: "as_of"},
+		{members: records + `,"ts":1500000000`, want: "asks: --time ts; --time none"},
+		{members: records + `,"ts":1500000000`, given: "ts", want: "ts"},
+		{members: records + `,"volume":1500000000`, given: NoTime},
+		{members: records + fmt.Sprintf(`,"now":%d,"as_of":"2020-01-01T10:00:00Z"`, now), want: "asks: --time as_of; --time now; --time none"},
+		{members: records + `,"local":"` + time.Now().UTC().Add(-5*time.Hour).Format(time.DateTime) + `"`},
+		{members: records + `,"n":1`},
+		{members: fmt.Sprintf(`"r":[{"id":1,"seen":%d}],"founded":"2020-01-01T10:00:00Z"`, now)},
+		{members: `"A":{"time":1500000000},"B":{"time":1},"C":{"time":1},"time":1400000000`, want: "time"},
+	} {
+		found, err := run(t, inTurn("{"+c.members+"}"), httpsource.Shape{Time: c.given})
+		if err != nil {
+			expect(t, describe(nil, err), c.want)
+		} else if found.Source.Time != c.want || found.Reply.Time.IsZero() != (c.want == "") {
 			t.Errorf("%s: got %q at %v", c.members, found.Source.Time, found.Reply.Time)
 		}
 	}

@@ -118,11 +118,10 @@ func (p *prober) givenRecords() collection {
 	list := collection{records: recordsOf(p.doc)}
 	list.at, _ = record.ParsePath(p.doc.Records)
 	if lists := p.doc.Lists(); len(lists) == 1 && p.Standard == "" && record.Value(lists[0]).Kind() == '{' {
-		members := itemsOf(lists[0])
-		switch isList := isKeyedByName(members) || areNumbers(members); {
-		case isList && !isPlacedItself(lists[0]):
+		switch members := namedRecords(lists[0]); {
+		case members != nil && !isPlacedItself(lists[0]):
 			list.records, list.byName = members, lists[0]
-		case p.doc.Format == httpsource.JSON && len(p.Source.KeyPaths()) == 0 && len(members) > 0:
+		case p.doc.Format == httpsource.JSON && len(p.Source.KeyPaths()) == 0 && !record.Value(lists[0]).IsEmpty():
 			p.Source.Single = true
 		}
 	}
@@ -149,7 +148,7 @@ func (s *search) visit(at record.Path, v record.Value, depth int) {
 	}
 	here, isList := s.collectionAt(at, v)
 	// One thing in an object, or two unlike things in an array, may be an envelope.
-	mayWrap := v.Kind() == '{' && (!isList || len(here.records) == 1) || v.Kind() == '[' && !isList && v.Get("2") == nil
+	mayWrap := v.Kind() == '{' && (!isList || len(here.records) == 1 && !isMixedRow(here.records[0])) || v.Kind() == '[' && !isList && v.Get("2") == nil
 	before := len(s.found)
 	if mayWrap && depth > 0 {
 		for step, child := range v.Steps() {
@@ -180,7 +179,8 @@ func (s *search) collectionAt(at record.Path, v record.Value) (c collection, isL
 		isList = areAlike(few)
 	case len(few) == 1 && containerName.MatchString(record.Fold(onlyName(v))):
 	default:
-		c.byName, isList = v, isKeyedByName(few) || areNumbers(few) && !isPlacedItself(v)
+		c.byName, c.records = v, namedRecords(v)
+		isList = c.records != nil && !isPlacedItself(v)
 	}
 	if isList {
 		_, c.placed = guessPosition(c.records)

@@ -66,16 +66,3 @@ func areAlike(values []record.Value) bool {
 	}
 	return false
 }
-
-// isKeyedByName reports whether an object's members are records. A record's own
-// members may be mostly lists, but are seldom all alike.
-func isKeyedByName(members []record.Value) bool {
-	members = sample(members)
-	if !areAlike(members) {
-		return false
-	}
-	rows := slices.DeleteFunc(slices.Clone(members), func(v record.Value) bool { return !isRow(v) })
-	return mostly(members, func(v record.Value) bool { return v.Kind() == '{' }) ||
-		(len(rows) == len(members) || len(rows) > dominance) &&
-			!slices.ContainsFunc(rows, func(v record.Value) bool { return len(itemsOf(v)) != len(itemsOf(rows[0])) })
-}
