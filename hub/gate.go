@@ -92,7 +92,7 @@ func (g *gate) check(r *request) error {
 	switch {
 	case t.hub.stopping.Load():
 		return errStopping
-	case r.fedTo != nil && r.fedTo != t:
+	case r.fedTo != nil && r.fedTo != t, r.source == "" && t.endsInReload():
 		return errRuleChanged
 	case t.rule.local && r.source == "":
 		return ackproto.Errorf(ackproto.Forbidden, "only the gateway publishes to %q", t.name)

@@ -41,7 +41,7 @@ func (noObserver) AckLatency(string, time.Duration)    {}
 func (noObserver) PublisherWait(string, time.Duration) {}
 func (noObserver) CaughtUp(string, time.Duration)      {}
 
-// A Hub holds topics and their readers. All its methods may overlap.
+// A Hub holds topics and their readers. Its methods may overlap.
 type Hub struct {
 	limits   Limits
 	store    Store
@@ -51,6 +51,7 @@ type Hub struct {
 	started  time.Time
 
 	rules    atomic.Pointer[Rules]
+	proposed atomic.Pointer[Rules] // by a Reload that is under way
 	topics   directory
 	accounts accounts
 	budget   budget

@@ -66,6 +66,38 @@ func TestAReloadThatATopicCannotTakeChangesNothing(t *testing.T) {
 	})
 }
 
+// askedStore holds nothing, and tells when it is asked.
+type askedStore struct {
+	hub.Store
+	asked func()
+}
+
+func (s *askedStore) Holds(hub.Rule) bool {
+	s.asked()
+	return false
+}
+
+func TestAReloadLosesNoPublishThatComesDuringIt(t *testing.T) {
+	store := &askedStore{asked: func() {}}
+	withOptions(t, hub.Options{Store: store}, func(f *fixture) {
+		others := numbered("other%d", 100)
+		for _, name := range append(others, topic) {
+			f.read(name, hub.ReadOptions{Limit: 1})
+		}
+		// The reload asks the store about each topic that keeps its policy.
+		var refusal error
+		unchecked := len(others)
+		store.asked = func() {
+			if unchecked--; unchecked == 0 {
+				_, refusal = f.Publish(f.t.Context(), request("1"))
+			}
+		}
+		f.check(f.Reload([]hub.Rule{{Match: topic, Policy: ackproto.Wait}, {Match: "*"}}))
+		f.wantCode(refusal, ackproto.Unavailable)
+		f.publish("1")
+	})
+}
+
 func TestOnlyTheGatewayWritesPresence(t *testing.T) {
 	rules := []hub.Rule{{Match: topic, Policy: ackproto.Wait, Presence: true}, {Match: "*", Policy: ackproto.Latest}}
 	withOptions(t, hub.Options{Rules: rules}, func(f *fixture) {
