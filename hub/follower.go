@@ -30,10 +30,7 @@ func (t follower) Apply(events []ackproto.Event, source string, late bool) {
 		if late || !t.gate.surelyFits(adding) {
 			t.gate.forEachReader(func(s *subscription) { t.makeWay(s, adding, late, at.now) })
 		}
-		for i := range events {
-			t.add(&events[i], source, len(events)-i-1, at)
-		}
-		t.announce(len(events), at.now)
+		t.add(events, source, at)
 	})
 }
 

@@ -32,12 +32,8 @@ func (m *inMemory) commit(events []ackproto.Event, source string, id Idempotency
 		return ackproto.Receipt{}
 	}
 	receipt := ackproto.Receipt{Epoch: t.epoch, First: t.head() + 1, Last: t.head() + uint64(len(events))}
-	for i, event := range events {
-		event.Seq, event.TS = t.head()+1, at.ts
-		t.add(&event, source, len(events)-i-1, at)
-	}
 	m.remember(id, receipt, at.now)
-	t.announce(len(events), at.now)
+	t.add(events, source, at)
 	return receipt
 }
 

@@ -16,6 +16,7 @@ type ordered struct{}
 
 func (ordered) defaultQueue() int                               { return 1 << 16 }
 func (ordered) firstWindow(r *rule) int                         { return r.Window }
+func (ordered) wantsLog(*topic) bool                            { return true }
 func (ordered) newState(*topic) *state                          { return nil }
 func (ordered) onAck(*subscription, *window.Ask, time.Duration) {}
 

@@ -56,6 +56,8 @@ type contents interface {
 
 	// read serves Hub.Read. It blocks.
 	read(ctx context.Context, t *topic, options *ReadOptions) (Page, error)
+	// wantsLog reports whether anybody may read the log's next events.
+	wantsLog(*topic) bool
 	// retention returns how much of the log memory keeps for its own sake.
 	retention(*topic) (bytes int64, age time.Duration)
 	// retained returns how many events a new reader can get from memory.

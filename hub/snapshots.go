@@ -69,6 +69,10 @@ func (snapshots) catchUp(s *subscription) {
 // onHole resets the reader, since the state that it was following has been replaced.
 func (snapshots) onHole(s *subscription) { s.reset() }
 
+func (snapshots) wantsLog(t *topic) bool {
+	return slices.ContainsFunc(t.readers.audiences, func(a *audience) bool { return !a.viewers })
+}
+
 // retention is short, since the log only serves the readers that keep up.
 func (snapshots) retention(*topic) (bytes int64, age time.Duration) {
 	return eventlog.MaxChunk, tailAge

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"crypto/rand"
 	"iter"
 	"runtime"
@@ -96,22 +97,27 @@ func (t *topic) release() {
 	t.touch(t.hub.now())
 }
 
-// add puts one numbered event in the log and the state. following is how many
-// more come with it. announce must follow.
-func (t *topic) add(event *ackproto.Event, source string, following int, at moment) {
-	encoded := t.history.log.Append(event, following, at.origin)
-	if t.state != nil {
-		t.state.put(event, encoded, source, at.when(event.TS))
+// add puts events after the head, in the log and the state, and sets readers and
+// upkeep going on them. Only those from a Store have a TS already.
+func (t *topic) add(events []ackproto.Event, source string, at moment) {
+	log, logged := &t.history.log, t.rule.policy.wantsLog(t)
+	for i, event := range events {
+		var encoded []byte
+		if event.Seq, event.TS = log.Head()+1, cmp.Or(event.TS, at.ts); logged {
+			encoded = log.Append(&event, len(events)-i-1, at.origin)
+		} else {
+			encoded = append(event.Append(make([]byte, 0, 512)), ',') // on the stack, mostly
+			log.Skip()
+		}
+		if t.state != nil {
+			t.state.put(&event, encoded, source, at.when(event.TS))
+		}
 	}
-}
-
-// announce sets readers and upkeep going on the events just added.
-func (t *topic) announce(count int, now time.Duration) {
-	t.account.published.Add(uint64(count))
-	t.rate.add(count, now)
+	t.account.published.Add(uint64(len(events)))
+	t.rate.add(len(events), at.now)
 	t.readers.scheduleLogReaders()
 	t.history.trim()
-	t.upkeep.wakeForEvents(now)
+	t.upkeep.wakeForEvents(at.now)
 }
 
 // sliceEvents is how many events are added under one hold of the mutex. A
@@ -178,7 +184,7 @@ func (t *topic) restart(head ackproto.Position, keys *keyed.State) {
 	}
 	t.readers.restart()
 	t.gate.forgetRoom()
-	t.announce(0, t.hub.now())
+	t.add(nil, "", t.hub.moment())
 	t.upkeep.wakeBy(t.hub.now())
 }
 

@@ -81,6 +81,9 @@ func (l *Log) Append(event *ackproto.Event, following int, origin int64) []byte 
 	return c.text[start:len(c.text):len(c.text)]
 }
 
+// Skip counts an event after Head that nobody will read, and drops all before it.
+func (l *Log) Skip() { *l = Log{head: l.head + 1, end: l.end} }
+
 func (l *Log) chunkFor(size, following int, origin int64) *chunk {
 	const clockStep = 1000
 	if n := len(l.chunks); n > 0 {
