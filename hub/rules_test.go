@@ -92,7 +92,7 @@ func TestAReloadLosesNoPublishThatComesDuringIt(t *testing.T) {
 				_, refusal = f.Publish(f.t.Context(), request("1"))
 			}
 		}
-		f.check(f.Reload([]hub.Rule{{Match: topic, Policy: ackproto.Wait}, {Match: "*"}}))
+		f.check(f.Reload([]hub.Rule{{Match: topic, Policy: ackproto.Wait}, {Match: "*", Policy: ackproto.Disconnect}}))
 		f.wantCode(refusal, ackproto.Unavailable)
 		f.publish("1")
 	})
