@@ -31,9 +31,14 @@ test("a filter is read as a view's where", () => {
     "a.b": ["x y", "p|&q"],
     n: { gt: "0", lte: "9" },
     on: ["true", true],
-    s: { not: "x" },
+    s: { not: ["x"] },
   });
-  for (const text of ["M4", "a=", "=b", "a==b", "&", "a=1 & a=2", "a>1 & a>2"]) {
+  assert.deepEqual(parseFilter("a!=1|2 & a!=true & b='p&q'|“r|s”|O'Hare|L'Aquila & c=x=y|\"z=1\" & "), {
+    a: { not: ["1", "2", "true", true] },
+    b: ["p&q", "r|s", "O'Hare", "L'Aquila"],
+    c: ["x=y", "z=1"],
+  });
+  for (const text of ["M4", "a=", "=b", "a==b", "&", "a=1 & a=2", "a>1 & a>2", "a=|", "a>1|2", "a=1 | a=2"]) {
     assert.throws(() => parseFilter(text), SyntaxError, text);
   }
 });
