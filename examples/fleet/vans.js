@@ -8,7 +8,8 @@ export function driveVans(gateway, customers) {
   const vans = customers.flatMap((customer) =>
     Array.from({ length: VANS_EACH }, (_, i) => ({ key: `${customer}-${i + 1}`, customer })),
   );
-  setInterval(() => Promise.all(vans.map((van, i) => report(gateway, van, i))).catch(console.error), 1000);
+  const complain = (error) => console.error(`A van could not report: ${error.cause ?? error.message}`);
+  setInterval(() => Promise.all(vans.map((van, i) => report(gateway, van, i))).catch(complain), 1000);
 }
 
 async function report(gateway, { key, customer }, number) {

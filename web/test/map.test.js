@@ -135,7 +135,7 @@ test("the panel follows its record, digits intact, until it is deleted", inBrows
     assert.deepEqual(await cells(page, "#record-fields"), [["trip.id", "9007199254740993"]]),
   );
   await gateway.publish("latest", { key: "tram", delete: true });
-  await shows(page, "#record-age", "No longer in the topic");
+  await shows(page, "#record-age", "Not in the topic");
 });
 
 test("the rule's position setting and the tile server are used", inBrowser, async (t) => {

@@ -12,7 +12,7 @@
 /** @returns {Link} */
 export function readLink() {
   const query = new URLSearchParams(location.search);
-  const [lon, lat, zoom] = query.get("at")?.split(",").map(Number) ?? [];
+  const [lon, lat, zoom] = query.get("at")?.split(",").map(parseFloat) ?? [];
   return {
     topic: query.get("topic") ?? "",
     place: Number.isFinite(lon + lat + zoom) ? { lon, lat, zoom } : undefined,

@@ -1,6 +1,7 @@
 // Saying why the map is empty, or shows only a part.
 
 import { root } from "../api.js";
+import { credential } from "../credential.js";
 import { el, find, setChildren, setText } from "../dom.js";
 import { formatCount } from "../format.js";
 
@@ -27,7 +28,7 @@ export function renderNotes(topic, watch, inView) {
   if (where && plan.total > 0) {
     return showEmpty(
       "No record passes the filter",
-      "Names and values count as typed, capitals too. Select any record to see its fields.",
+      "Names and values count as typed, capitals too. Clear the filter and select a record to see its fields.",
     );
   }
   const { feed } = records.status;
@@ -35,7 +36,8 @@ export function renderNotes(topic, watch, inView) {
     return showEmpty("The feed has no records", "Its source answers, and lists nothing just now.");
   if (feed) return showEmpty("No records yet", "They appear here once the feed's source has answered.");
   const url = new URL(`v1/topics/${topic}`, root);
-  const command = `curl ${url} -d '{"key":"bus-1","data":{"lat":51.5,"lon":-0.12}}'`;
+  const header = credential ? ' -H "Authorization: Bearer $GATEWAY_API_KEY"' : "";
+  const command = `curl ${url}${header} -d '{"key":"bus-1","data":{"lat":51.5,"lon":-0.12}}'`;
   showEmpty("No records yet", "They appear here as they are published:", el("code", {}, command));
 }
 

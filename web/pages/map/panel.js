@@ -57,7 +57,7 @@ export class Panel {
     // While the record passes from one subscription to another, its fields stay.
     if (!updatedAt && !loaded && same) return;
     const age = `${records?.isStale(key) ? "Last known, from" : "Updated"} ${formatAge(now() - (updatedAt ?? 0))} ago`;
-    setText(find("#record-age"), updatedAt ? age : loaded ? "No longer in the topic" : "Loading");
+    setText(find("#record-age"), updatedAt ? age : loaded ? "Not in the topic" : "Loading");
     const rows = [...(updatedAt ? fields(records?.get(key)) : []).entries()];
     renderTable(find("#record-fields", HTMLTableElement), COLUMNS, rows, ([index]) => String(index));
   }
