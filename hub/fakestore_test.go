@@ -26,6 +26,7 @@ type fakeStore struct {
 	refuse  string // the data of an event that Append refuses
 	appends int
 	reads   int
+	served  int // events
 	reading int
 	busiest int // the most reads at once
 }
@@ -176,6 +177,7 @@ func (s *fakeStore) Read(_ context.Context, from, limit uint64, maxBytes int) (p
 	for seq := max(from, s.first); seq <= s.head().Seq && uint64(len(page)) < limit && maxBytes > 0; seq++ {
 		page, maxBytes = append(page, s.events[seq-1]), maxBytes-s.events[seq-1].Size()
 	}
+	s.served += len(page)
 	return page, fault
 }
 

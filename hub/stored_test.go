@@ -49,6 +49,15 @@ func TestATopicIsReopenedOnlyOnceItIsClosed(t *testing.T) {
 	})
 }
 
+func TestAPageTakesOnlyItsOwnEventsFromTheStore(t *testing.T) {
+	withStore(t, disconnect, hub.Limits{}, func(f *fixture, store *fakeStore) {
+		store.add(events("1", "2", "3", "4", "5", "6"), time.Now())
+		f.wantEqual(f.page(topic, hub.ReadOptions{Limit: 2}), "1 2")
+		f.wantEqual(f.page(topic, hub.ReadOptions{Before: &ackproto.Position{Seq: 4}, Limit: 2}), "2 3")
+		f.wantEqual(store.served, 4)
+	})
+}
+
 func TestTheTTLHoldsThroughASlowOpenAndAClockSetBack(t *testing.T) {
 	withStore(t, hub.Rule{Policy: ackproto.Latest, TTL: time.Minute}, hub.Limits{}, func(f *fixture, store *fakeStore) {
 		store.add(events("ending=1"), time.Now().Add(-59*time.Second))
