@@ -130,7 +130,7 @@ type ClientMessage struct {
 	Every    int       `json:"every,omitzero"`     // subscribe; in milliseconds
 	Locate   bool      `json:"locate,omitzero"`    // subscribe
 
-	View json.RawMessage `json:"view,omitempty"` // subscribe, view; a View as JSON
+	View json.RawMessage `json:"view,omitzero"` // subscribe, view; a View as JSON
 
 	Seq uint64 `json:"seq,omitzero"` // ack
 

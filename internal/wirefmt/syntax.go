@@ -46,7 +46,8 @@ func tooDeep() *ackproto.Error {
 // failure says why the scanner has failed, in a decoder's words. It leaves out
 // the text around the fault, which may hold a secret.
 func (s *scanner) failure() error {
-	if s.deepest > maxScanDepth {
+	const aroundData = 3 // levels, at most
+	if s.deepest > aroundData+ackproto.MaxDepth {
 		return tooDeep()
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(s.text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
