@@ -100,7 +100,7 @@ func (p *batchParser) readEntry() (err error) {
 		case name == "idempotency_key":
 			e.IdempotencyKey, err = p.readText(`"idempotency_key"`)
 		case name == "events" && events == nil:
-			events = p.value().text
+			events = p.value()
 		default:
 			err = p.refuse(fmt.Sprintf(`an entry has "topic" or "topics", "events" and perhaps "idempotency_key", each once; %.40q is not expected`, name))
 		}
@@ -136,7 +136,7 @@ func (p *batchParser) readText(what string) (string, error) {
 	if p.peek() != '"' {
 		return "", p.refuseValue(what + " must be a string")
 	}
-	text, err := unquote(p.value().text)
+	text, err := unquote(p.value())
 	if err != nil {
 		return "", p.refuse(what + " holds half of a surrogate pair")
 	}

@@ -40,7 +40,7 @@ func checkEvent(event ackproto.Event) (ackproto.Event, *ackproto.Error) {
 	if event.Delete {
 		raw.delete = jsontext.Value("true")
 	} else if s := (scanner{text: event.Data}); !s.atEnd() {
-		if raw.data = s.value(); s.deepest > ackproto.MaxDepth {
+		if raw.setData(s.value(), &s); raw.tooDeep {
 			return event, tooDeep()
 		} else if s.failed || !s.atEnd() || !utf8.Valid(event.Data) {
 			return event, &ackproto.Error{Code: ackproto.BadRequest, Message: `"data" must be one JSON value, in UTF-8`}
@@ -128,9 +128,8 @@ func tooMany() *ackproto.Error {
 
 // A rawEvent holds the members of an event as they were written.
 type rawEvent struct {
-	key, delete jsontext.Value
-	data        value
-	isObject    bool
+	key, data, delete jsontext.Value
+	isObject, tooDeep bool
 }
 
 func (r *rawEvent) read(s *scanner) {
@@ -141,12 +140,22 @@ func (r *rawEvent) read(s *scanner) {
 	for name := range s.members() {
 		switch value := s.value(); string(name) {
 		case "key":
-			r.key = value.text
+			r.key = value
 		case "data":
-			r.data = value
+			r.setData(value, s)
 		case "delete":
-			r.delete = value.text
+			r.delete = value
 		}
+	}
+}
+
+// setData takes the value that s has just read. It drops the white space between
+// tokens and changes nothing else.
+func (r *rawEvent) setData(value jsontext.Value, s *scanner) {
+	if r.data, r.tooDeep = value, s.depth > ackproto.MaxDepth; s.spaced {
+		compact := value.Clone()
+		_ = compact.Compact() // it fails only where the scanner has
+		r.data = compact
 	}
 }
 
@@ -168,12 +177,12 @@ func (r *rawEvent) check() (key string, data []byte, refusal *ackproto.Error) {
 		return key, nil, nil
 	case kind != 0 && kind != 'f' && kind != 'n':
 		return refuse(`"delete" must be true or false`)
-	case r.data.text == nil:
+	case r.data == nil:
 		return refuse(`"data" is missing: wrap the value as {"data":...}`)
-	case r.data.depth > ackproto.MaxDepth:
+	case r.tooDeep:
 		return "", nil, tooDeep()
 	}
-	return key, r.data.compact(), nil
+	return key, r.data, nil
 }
 
 func parseKey(value jsontext.Value) (string, *ackproto.Error) {
@@ -197,14 +206,4 @@ func parseKey(value jsontext.Value) (string, *ackproto.Error) {
 		return "", &ackproto.Error{Code: ackproto.TooBig, Message: fmt.Sprintf(`"key" has %d bytes; the limit is %d`, len(key), ackproto.MaxKey)}
 	}
 	return string(key), nil
-}
-
-// compact drops the white space between tokens and changes nothing else.
-func (v *value) compact() []byte {
-	if !v.spaced {
-		return v.text
-	}
-	text := jsontext.Value(v.text).Clone()
-	_ = text.Compact() // the value has been read, so it is valid
-	return text
 }

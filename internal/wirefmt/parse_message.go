@@ -70,10 +70,10 @@ func (p *Parser) member(name []byte) {
 	case first == '{' && string(name) == "since":
 		p.message.Since = new(ackproto.Position)
 		for name := range p.members() {
-			p.setSince(name, p.value().text)
+			p.setSince(name, p.value())
 		}
 	default:
-		if value := p.value().text; first != 'n' {
+		if value := p.value(); first != 'n' {
 			p.set(name, value)
 		}
 	}

@@ -18,13 +18,7 @@ type scanner struct {
 	at     int
 	failed bool // the text is not JSON, or nests too deeply; nothing more is read
 
-	spaces  int // bytes of white space passed
-	deepest int // the most levels in the value that is being read
-}
-
-// A value is the text of a JSON value. It is nil once the scanner has failed.
-type value struct {
-	text   []byte
+	// Of the value that was read last.
 	depth  int
 	spaced bool // it has white space between its tokens
 }
@@ -41,7 +35,7 @@ func (s *scanner) peek() byte {
 		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return c
 		}
-		s.spaces++
+		s.spaced = true
 	}
 	return 0
 }
@@ -101,15 +95,15 @@ func (s *scanner) members() iter.Seq[[]byte] {
 	}
 }
 
-// value reads the next value whole.
-func (s *scanner) value() value {
+// value returns the text of the next value, or nil if the scanner fails.
+func (s *scanner) value() []byte {
 	s.peek()
-	start, spaces := s.at, s.spaces
-	s.deepest = 0
+	start := s.at
+	s.depth, s.spaced = 0, false
 	if s.skip(0); s.failed {
-		return value{}
+		return nil
 	}
-	return value{s.text[start:s.at], s.deepest, s.spaces > spaces}
+	return s.text[start:s.at]
 }
 
 func (s *scanner) skip(depth int) {
@@ -117,7 +111,7 @@ func (s *scanner) skip(depth int) {
 	case '"':
 		s.skipString()
 	case '{', '[':
-		if s.deepest = max(s.deepest, depth+1); depth == maxScanDepth {
+		if s.depth = max(s.depth, depth+1); depth == maxScanDepth {
 			s.fail()
 			return
 		}

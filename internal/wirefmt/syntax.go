@@ -47,7 +47,7 @@ func tooDeep() *ackproto.Error {
 // the text around the fault, which may hold a secret.
 func (s *scanner) failure() error {
 	const aroundData = 3 // levels, at most
-	if s.deepest > aroundData+ackproto.MaxDepth {
+	if s.depth > aroundData+ackproto.MaxDepth {
 		return tooDeep()
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(s.text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
