@@ -55,16 +55,20 @@ func (g *gate) waiting() (count int, bytes int64) {
 func (g *gate) blockedBy(s *subscription) bool { return g.line != nil && g.line.blocker == s }
 
 // submit is Hub.submit, for a prepared request.
-func (g *gate) submit(r *request, later func(kept *request)) (outcome Outcome, answered bool) {
+func (g *gate) submit(r *request, later func(kept *request)) (answered bool) {
 	t := g.topic
 	at := t.hub.moment()
 	r.topic, r.arrived, r.ticket = t, at.now, r.pipeline.nextTicket()
 	t.touch(at.now)
-	if outcome, found := t.sequencer.recall(r.idempotency); found {
-		return t.writer.outcome(r, outcome), true
+	if r.idempotency != (Idempotency{}) {
+		if outcome, found := t.sequencer.recall(r.idempotency); found {
+			r.outcome = outcome
+			t.writer.complete(r, &r.outcome)
+			return true
+		}
 	}
 	if err := g.check(r); err != nil {
-		return Outcome{Err: err}, true
+		return r.refuse(err)
 	}
 	if g.line != nil && g.line.byKey[r.idempotency.Key] != nil {
 		return g.addDuplicate(r, later)
@@ -72,10 +76,10 @@ func (g *gate) submit(r *request, later func(kept *request)) (outcome Outcome, a
 	admitted := g.empty() && g.admits(r)
 	if !admitted {
 		if err := g.checkHold(r); err != nil {
-			return Outcome{Err: err}, true
+			return r.refuse(err)
 		}
-	} else if outcome, answered := t.writer.commit(r, at); answered {
-		return outcome, true
+	} else if t.writer.commit(r, at) {
+		return true
 	}
 	kept := new(*r)
 	later(kept)
@@ -84,7 +88,7 @@ func (g *gate) submit(r *request, later func(kept *request)) (outcome Outcome, a
 	} else {
 		g.hold(kept)
 	}
-	return Outcome{}, false
+	return false
 }
 
 func (g *gate) check(r *request) error {
@@ -225,19 +229,19 @@ func (g *gate) keep(r *request) {
 }
 
 // addDuplicate gives a request the outcome of the one with its idempotency key that is under way.
-func (g *gate) addDuplicate(r *request, later func(*request)) (outcome Outcome, answered bool) {
+func (g *gate) addDuplicate(r *request, later func(*request)) (answered bool) {
 	first := g.line.byKey[r.idempotency.Key]
 	if first.idempotency != r.idempotency {
-		return Outcome{Err: ErrIdempotencyConflict}, true
+		return r.refuse(ErrIdempotencyConflict)
 	}
 	if g.line.waiting >= g.topic.hub.limits.HeldPublishers {
-		return Outcome{Err: ackproto.Errorf(ackproto.Unavailable, "a request with this idempotency key is under way: try again shortly")}, true
+		return r.refuse(ackproto.Errorf(ackproto.Unavailable, "a request with this idempotency key is under way: try again shortly"))
 	}
 	kept := &request{topic: g.topic, pipeline: r.pipeline, ticket: r.ticket}
 	later(kept)
 	first.duplicates = append(first.duplicates, kept)
 	g.line.waiting++
-	return Outcome{}, false
+	return false
 }
 
 // finish answers a kept request and its duplicates.
@@ -287,8 +291,8 @@ func (g *gate) admitHeld() {
 		}
 		if g.unhold(r); err != nil {
 			g.finish(r, Outcome{Err: err})
-		} else if outcome, answered := t.writer.commit(r, t.hub.moment()); answered {
-			g.finish(r, outcome)
+		} else if t.writer.commit(r, t.hub.moment()) {
+			g.finish(r, r.outcome)
 		} else {
 			t.writer.add(r)
 		}

@@ -39,6 +39,9 @@ func (h *history) expired(seq uint64, now time.Duration) bool {
 // oldest returns the oldest Seq that a new reader can get from memory.
 func (h *history) oldest() uint64 {
 	t, first, now := h.topic, h.log.First(), h.topic.hub.now()
+	if first > h.log.Head() || !h.expired(first, now) {
+		return first
+	}
 	oldest := first + uint64(sort.Search(int(h.log.Head()+1-first), func(i int) bool { return !h.expired(first+uint64(i), now) }))
 	if t.rule.policy.promises() && t.readers.needed() < oldest {
 		t.readers.recountNeeded()

@@ -85,7 +85,7 @@ func (m *inMemory) remember(id Idempotency, receipt ackproto.Receipt, now time.D
 }
 
 func (m *inMemory) recall(id Idempotency) (outcome Outcome, found bool) {
-	if id == (Idempotency{}) || m.expire(m.topic.hub.now()) == never {
+	if m.expire(m.topic.hub.now()) == never {
 		return Outcome{}, false
 	}
 	return m.receipts.find(id)

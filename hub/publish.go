@@ -31,22 +31,23 @@ func (h *Hub) Publish(ctx context.Context, req Request) (ackproto.Receipt, error
 func (h *Hub) Submit(req Request) Pending { return h.pend(req, request{}) }
 
 func (h *Hub) pend(req Request, r request) (p Pending) {
-	p.outcome, _ = h.submit(req, &r, func(kept *request) {
+	h.submit(&req, &r, func(kept *request) {
 		answer := make(chan Outcome, 1)
 		p.kept, p.answer, kept.done = kept, answer, func(outcome Outcome) { answer <- outcome }
 	})
+	p.outcome = r.outcome
 	return p
 }
 
 // submit answers a request at once where it can, and r then stays off the heap.
 // Otherwise a copy of r is kept, and later is called to set that copy's done.
-func (h *Hub) submit(req Request, r *request, later func(kept *request)) (outcome Outcome, answered bool) {
+func (h *Hub) submit(req *Request, r *request, later func(kept *request)) (answered bool) {
 	if err := r.prepare(req, h.limits.EventBytes); err != nil {
-		return Outcome{Err: err}, true
+		return r.refuse(err)
 	}
 	t, err := h.topics.lock(req.Topic)
 	if err != nil {
-		return Outcome{Err: err}, true
+		return r.refuse(err)
 	}
 	defer t.unlock()
 	return t.gate.submit(r, later)

@@ -10,6 +10,7 @@ import (
 type readers struct {
 	topic     *topic
 	audiences []*audience
+	only      [1]*audience // see appendTo
 	count     int
 }
 
@@ -43,7 +44,7 @@ func (rs *readers) audienceFor(w *sweeper, viewers bool) *audience {
 	}
 	a := &audience{topic: rs.topic, sweeper: w, viewers: viewers}
 	a.restart()
-	rs.audiences = append(rs.audiences, a)
+	rs.audiences = appendTo(rs.audiences, &rs.only, a)
 	return a
 }
 
@@ -133,6 +134,7 @@ type audience struct {
 	topic         *topic
 	sweeper       *sweeper
 	subscriptions []*subscription
+	only          [1]*subscription // see appendTo
 	viewers       bool
 	scheduled     bool   // it is in the sweeper's list
 	needed        uint64 // none of its readers needs the log below this
@@ -149,7 +151,7 @@ func (a *audience) restart() {
 
 func (a *audience) add(s *subscription) {
 	s.audience, s.place = a, len(a.subscriptions)
-	a.subscriptions = append(a.subscriptions, s)
+	a.subscriptions = appendTo(a.subscriptions, &a.only, s)
 }
 
 func (a *audience) remove(s *subscription) {
@@ -187,4 +189,16 @@ func (a *audience) sweep(now time.Duration) {
 	} else {
 		a.sweptHead, a.sweptEnd = t.head(), t.history.log.End()
 	}
+}
+
+// appendTo keeps a list of one in its owner's memory. Among many topics with a
+// reader each, every allocation that a publish has to visit is a cache miss.
+func appendTo[T any](list []*T, only *[1]*T, item *T) []*T {
+	if cap(list) == 0 {
+		list = only[:0]
+	}
+	if list = append(list, item); cap(list) > 1 {
+		only[0] = nil
+	}
+	return list
 }

@@ -17,7 +17,8 @@ type request struct {
 	scope       Scope
 	idempotency Idempotency
 	pipeline    *Pipeline
-	ticket      uint64 // its place in the pipeline
+	ticket      uint64  // its place in the pipeline
+	outcome     Outcome // of one that is answered at once
 
 	// For the gateway's own requests. revise gives the events to write in place of
 	// these, once all earlier requests have been applied.
@@ -36,7 +37,7 @@ type request struct {
 const requestOverhead = 256
 
 // prepare does all that needs no topic, and so no lock.
-func (r *request) prepare(req Request, maxEventBytes int) (err error) {
+func (r *request) prepare(req *Request, maxEventBytes int) (err error) {
 	switch {
 	case len(req.Events) == 0:
 		return badRequest("no events: send at least one")
@@ -56,7 +57,7 @@ func (r *request) prepare(req Request, maxEventBytes int) (err error) {
 		r.size += int64(event.Size())
 	}
 	if req.IdempotencyKey != "" {
-		r.idempotency = identify(req)
+		r.idempotency = identify(*req)
 	}
 	if len(r.events) > sliceEvents {
 		r.own()
@@ -88,6 +89,12 @@ func (r *request) sign() {
 		r.events[i].From = r.caller
 		r.size += int64(r.events[i].Size())
 	}
+}
+
+// refuse answers a request at once.
+func (r *request) refuse(err error) (answered bool) {
+	r.outcome.Err = err
+	return true
 }
 
 // answer gives a kept request its outcome.

@@ -101,7 +101,9 @@ func (s *Session) AwaitReplies() {
 // calls later for the function that is to get the outcome. Neither may block,
 // nor call any method but Reply.
 func (s *Session) Publish(req Request, later func() (done func(Outcome))) (outcome Outcome, answered bool) {
-	return s.hub.submit(req, new(request), func(kept *request) { kept.done = later() })
+	var r request
+	answered = s.hub.submit(&req, &r, func(kept *request) { kept.done = later() })
+	return r.outcome, answered
 }
 
 // Progressed says that the client has just received what it was sent age ago.

@@ -112,7 +112,8 @@ func (s *stored) onHeld(r *request) {
 		if outcome, found := s.log.Recall(ctx, r.idempotency); found {
 			t.lock()
 			defer t.unlock()
-			t.gate.answerHeld(r, t.writer.outcome(r, outcome))
+			t.writer.complete(r, &outcome)
+			t.gate.answerHeld(r, outcome)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -23,16 +24,18 @@ type writer struct {
 func (w *writer) full() bool { return w.admitted.bytes >= maxWritingBytes }
 
 // commit answers a request at once if it can. Otherwise add must follow.
-func (w *writer) commit(r *request, at moment) (outcome Outcome, answered bool) {
+func (w *writer) commit(r *request, at moment) (answered bool) {
 	memory, ok := w.topic.sequencer.(*inMemory)
 	if !ok || w.running || len(r.events) > sliceEvents {
-		return Outcome{}, false
+		return false
 	}
 	events, err := w.revise(r)
 	if err != nil {
-		return Outcome{Err: err}, true
+		return r.refuse(err)
 	}
-	return w.outcome(r, Outcome{Receipt: memory.commit(events, r.source, r.idempotency, at)}), true
+	r.outcome.Receipt = memory.commit(events, r.source, r.idempotency, at)
+	w.complete(r, &r.outcome)
+	return true
 }
 
 func (w *writer) revise(r *request) ([]ackproto.Event, error) {
@@ -42,25 +45,22 @@ func (w *writer) revise(r *request) ([]ackproto.Event, error) {
 	return r.events, nil
 }
 
-// outcome completes the sequencer's answer with its epoch and the count of stale events.
-func (w *writer) outcome(r *request, outcome Outcome) Outcome {
-	if t := w.topic; outcome.Err == nil && r.revise == nil {
-		if outcome.Receipt = withStale(outcome.Receipt, len(r.events)); outcome.Receipt.Epoch == "" {
-			outcome.Receipt.Epoch = t.epoch
-		}
-		if outcome.Receipt.Stale > 0 && !outcome.Receipt.Duplicate {
-			t.account.stale.Add(uint64(outcome.Receipt.Stale))
+// complete adds its epoch and the count of stale events to the sequencer's answer.
+func (w *writer) complete(r *request, outcome *Outcome) {
+	if t, receipt := w.topic, &outcome.Receipt; outcome.Err == nil && r.revise == nil {
+		receipt.Epoch, receipt.Stale = cmp.Or(receipt.Epoch, t.epoch), staleOf(receipt, len(r.events))
+		if receipt.Stale > 0 && !receipt.Duplicate {
+			t.account.stale.Add(uint64(receipt.Stale))
 		}
 	}
-	return outcome
 }
 
-// withStale counts as stale those of a request's events that its receipt does not number.
-func withStale(receipt ackproto.Receipt, events int) ackproto.Receipt {
-	if receipt.Stale = events; receipt.First > 0 {
-		receipt.Stale -= int(receipt.Last - receipt.First + 1)
+// staleOf counts those of a request's events that its receipt does not number.
+func staleOf(receipt *ackproto.Receipt, events int) int {
+	if receipt.First == 0 {
+		return events
 	}
-	return receipt
+	return events - int(receipt.Last-receipt.First+1)
 }
 
 // add queues a kept request.
@@ -83,7 +83,8 @@ func (w *writer) run() {
 		outcomes := t.sequencer.append(entries)
 		t.lock()
 		for _, outcome := range outcomes {
-			w.finishFirst(w.outcome(w.queue[0], outcome))
+			w.complete(w.queue[0], &outcome)
+			w.finishFirst(outcome)
 		}
 		t.gate.admitHeld()
 	}

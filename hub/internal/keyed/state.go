@@ -46,9 +46,9 @@ const (
 
 // A Slot is a key and its last event. It is valid until the State next changes.
 type Slot struct {
-	Key    string
-	Source string // the feed that wrote it; empty for a publisher
-	Entry
+	Entry      // first, so that sending it touches one cache line
+	Key        string
+	Source     string // the feed that wrote it; empty for a publisher
 	WrittenAt  time.Duration
 	prev, next int32
 }
