@@ -72,7 +72,11 @@ func (l *Link) writeAll(out io.Writer, pieces [][]byte) (err error) {
 type timedWriter struct{ *Link }
 
 func (w timedWriter) Write(p []byte) (int, error) {
-	for step := range slices.Chunk(p, drainStep) {
+	size := drainStep
+	if !w.neverBlocks() { // all its writes come here, uncorked, and each costs a packet
+		size *= 4
+	}
+	for step := range slices.Chunk(p, size) {
 		if err := w.writeStep(step); err != nil {
 			return 0, err
 		}
