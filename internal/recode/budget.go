@@ -14,7 +14,11 @@ type budget struct {
 
 // A Share is one reader's own budget. A reader that takes more is limited by its
 // inflating rather than its link, and would leave the others nothing.
-type Share struct{ budget }
+type Share struct {
+	budget
+	// SweepTime is hub.Session.SweepTime for that reader.
+	SweepTime func() time.Duration
+}
 
 // What is earned in a second.
 const (

@@ -43,7 +43,7 @@ type deflated struct {
 // Deflate returns a message as deflate blocks that refer to nothing before them
 // and end with a sync flush, so they can follow any others. They never change.
 // It returns nil if the message is better sent as it is.
-func (d *Deflater) Deflate(message *hub.Message, windowBits int, share *Share, sweepTime func() time.Duration) []byte {
+func (d *Deflater) Deflate(message *hub.Message, windowBits int, share *Share) []byte {
 	if !message.Compress || message.Size < minSize {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (d *Deflater) Deflate(message *hub.Message, windowBits int, share *Share, s
 		return result.bytes
 	default:
 		share.charge(message.Size, shareBytes)
-		result.charged = d.budget.charge(message.Size, gatewayRate(sweepTime()))
+		result.charged = d.budget.charge(message.Size, gatewayRate(share.SweepTime()))
 	}
 	if !result.done {
 		result.done, result.bytes = true, compress(message, windowBits)

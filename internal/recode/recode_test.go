@@ -20,17 +20,17 @@ func events(run []byte, shared bool) *hub.Message {
 	return &hub.Message{Text: []byte("["), Runs: [][]byte{run}, End: "]", Size: len(run) + 2, Compress: true, Shared: shared}
 }
 
-func keepingUp() time.Duration { return 0 }
+func keepingUp() *Share { return &Share{SweepTime: func() time.Duration { return 0 }} }
 
 var batch = []byte(strings.Repeat(`{"route":"M4"},`, 100))
 
 func TestASharedMessageIsCompressedOnce(t *testing.T) {
 	var d Deflater
-	first := d.Deflate(events(batch, true), MaxWindowBits, new(Share), keepingUp)
-	if again := d.Deflate(events(batch, true), MaxWindowBits, new(Share), keepingUp); &again[0] != &first[0] {
+	first := d.Deflate(events(batch, true), MaxWindowBits, keepingUp())
+	if again := d.Deflate(events(batch, true), MaxWindowBits, keepingUp()); &again[0] != &first[0] {
 		t.Error("the second reader got bytes of its own")
 	}
-	shorter := d.Deflate(events(batch[:900], true), MaxWindowBits, new(Share), keepingUp)
+	shorter := d.Deflate(events(batch[:900], true), MaxWindowBits, keepingUp())
 	joined := bytes.Join([][]byte{shorter, first, []byte("\x01\x00\x00\xff\xff")}, nil)
 	text, err := io.ReadAll(flate.NewReader(bytes.NewReader(joined)))
 	if want := "[" + string(batch[:900]) + "][" + string(batch) + "]"; err != nil || string(text) != want {
@@ -41,11 +41,11 @@ func TestASharedMessageIsCompressedOnce(t *testing.T) {
 func TestWithoutTimeOnlyWhatManyShareIsCompressed(t *testing.T) {
 	var d Deflater
 	d.budget.spentUntil.Store(int64(time.Hour))
-	if d.Deflate(events(batch, false), MaxWindowBits, new(Share), keepingUp) != nil {
+	if d.Deflate(events(batch, false), MaxWindowBits, keepingUp()) != nil {
 		t.Error("one reader's message was compressed")
 	}
 	for reader := 1; reader <= 2*manyReaders; reader++ {
-		if compressed := d.Deflate(events(batch, true), MaxWindowBits, new(Share), keepingUp) != nil; compressed != (reader >= manyReaders) {
+		if compressed := d.Deflate(events(batch, true), MaxWindowBits, keepingUp()) != nil; compressed != (reader >= manyReaders) {
 			t.Errorf("for reader %d, compressed is %v", reader, compressed)
 		}
 	}
@@ -54,7 +54,7 @@ func TestWithoutTimeOnlyWhatManyShareIsCompressed(t *testing.T) {
 func TestAMessageIsNeverMadeLarger(t *testing.T) {
 	run := make([]byte, 4096)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(run)
-	if blocks := new(Deflater).Deflate(events(run, false), MaxWindowBits, new(Share), keepingUp); blocks != nil {
+	if blocks := new(Deflater).Deflate(events(run, false), MaxWindowBits, keepingUp()); blocks != nil {
 		t.Errorf("%d random bytes became %d", len(run), len(blocks))
 	}
 }
@@ -68,16 +68,16 @@ func TestCompressionCostsMoreOnceTheSweepsFallBehind(t *testing.T) {
 
 func TestOneReaderCannotSpendAllTheTime(t *testing.T) {
 	var d Deflater
-	var greedy Share
+	greedy := keepingUp()
 	greedy.spentUntil.Store(int64(time.Hour))
-	if d.Deflate(events(batch, true), MaxWindowBits, &greedy, keepingUp) != nil {
+	if d.Deflate(events(batch, true), MaxWindowBits, greedy) != nil {
 		t.Error("a message was compressed for a reader that has had its share")
 	}
-	var other Share
-	if d.Deflate(events(batch, true), MaxWindowBits, &other, keepingUp) == nil || other.spentUntil.Load() == 0 {
+	other := keepingUp()
+	if d.Deflate(events(batch, true), MaxWindowBits, other) == nil || other.spentUntil.Load() == 0 {
 		t.Error("another reader's was not compressed, or not charged to it")
 	}
-	if d.Deflate(events(batch, true), MaxWindowBits, &greedy, keepingUp) == nil {
+	if d.Deflate(events(batch, true), MaxWindowBits, greedy) == nil {
 		t.Error("what was compressed already went plain")
 	}
 }

@@ -22,9 +22,9 @@ type conn struct {
 	splitAbove int32         // the size of the largest message that goes whole
 	takesParts bool
 	windowBits uint8 // 0 without compression
+	server     *Server
 	link       link.Link
 
-	server   *Server
 	session  *session.Session
 	reading  sync.WaitGroup // until the reader has met the end
 	farewell atomic.Pointer[farewell]

@@ -87,7 +87,7 @@ func (c *conn) deflate(message *hub.Message) []byte {
 	if c.windowBits == 0 || !message.Compress {
 		return nil
 	}
-	return bytes.TrimSuffix(c.server.deflater.Deflate(message, int(c.windowBits), &c.deflating, c.session.Hub.SweepTime), []byte(syncFlush))
+	return bytes.TrimSuffix(c.server.deflater.Deflate(message, int(c.windowBits), &c.deflating), []byte(syncFlush))
 }
 
 type inflater struct {

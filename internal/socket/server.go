@@ -57,6 +57,7 @@ func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
 	c.Heard()
 	c.reading.Add(1)
 	c.session = s.sessions.New(c, client)
+	c.deflating.SweepTime = c.session.Hub.SweepTime
 	c.session.Open()
 	c.session.Authenticate(r)
 	if query.Has("topic") {

@@ -76,6 +76,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, request Request) 
 	st.link.Init(st, s.sessions.Limits.WriteTimeout)
 	st.begin()
 	st.session = s.sessions.New(st, client)
+	st.deflating.SweepTime = st.session.Hub.SweepTime
 	st.session.Open()
 	st.session.Admit(request.Grant, request.Unchecked)
 	if err := st.subscribe(r.Context(), request); err != nil {

@@ -48,7 +48,7 @@ func (st *stream) Send(messages []hub.Message) bool {
 		var blocks []byte
 		if st.gzip {
 			recoded := hub.Message{Runs: [][]byte{text}, Size: len(text), Compress: message.Compress, Shared: message.Shared}
-			blocks = st.server.deflater.Deflate(&recoded, recode.MaxWindowBits, &st.deflating, st.session.Hub.SweepTime)
+			blocks = st.server.deflater.Deflate(&recoded, recode.MaxWindowBits, &st.deflating)
 		}
 		st.add(out, text, blocks)
 	}
