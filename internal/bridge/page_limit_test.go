@@ -95,3 +95,42 @@ func TestMembersBesideTheRecordsAreNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestASourceThatStatesItsSizeIsNotSearchedAtEachOne(t *testing.T) {
+	run(t, latest, func(r *rig) {
+		sized := func(n int) string { return fmt.Sprintf(`{"size":%d,"buses":%s}`, n, page(0, n)) }
+		r.serve("/", sized(101))
+		f := bulk()
+		f.Source.Records = "buses"
+		r.start(f, nil)
+		for n := range 40 {
+			r.poll(sized(102 + n))
+		}
+		if asked := r.count(); asked > 2*41 {
+			t.Errorf("41 polls took %d requests", asked)
+		}
+	})
+}
+
+func TestAParameterThatChoosesTheDataIsNotTakenForAnOffset(t *testing.T) {
+	for from, other := range map[string]string{"LHR": "20", "8503000": "8503020"} {
+		run(t, latest, func(r *rig) {
+			r.serve("/?from="+from, page(0, 20))
+			r.serve("/?from="+other, page(100, 20))
+			f := bulk()
+			f.Source.URL += "?from=" + from
+			r.equal("state", r.start(f, nil).Statuses()[0].State, feed.Live)
+		})
+	}
+}
+
+func TestNewKeysAreNoSecondPageUnlessTheFirstIsSeenToStay(t *testing.T) {
+	run(t, latest, func(r *rig) {
+		r.serve("/", page(0, 20))
+		r.serve("/?offset=20", page(100, 20))
+		r.delay = 7 * time.Second // the search runs out of time as it asks for the first page again
+		b := r.start(bulk(), nil)
+		pass(time.Minute)
+		r.equal("failures", b.Statuses()[0].Polls.Failed, uint64(0))
+	})
+}

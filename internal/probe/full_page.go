@@ -51,6 +51,9 @@ func (p *prober) findSecondPage(ctx context.Context) (setting, name string) {
 	}
 	for _, way := range p.waysOn(httpsource.Signs{}) {
 		name := cmp.Or(way.Offset, way.Page)
+		if !slices.Contains([]string{"", "0", "1"}, u.Query().Get(name)) {
+			continue // it chooses the data, as from=LHR does
+		}
 		given, unset := strconv.Atoi(u.Query().Get(name))
 		kind, value := "offset", given+countOf(p.Reply)
 		if way.Page != "" {
@@ -65,8 +68,8 @@ func (p *prober) findSecondPage(ctx context.Context) (setting, name string) {
 		if !others {
 			continue
 		}
-		// Keys that are new with every request show nothing.
-		if others, _ = p.bringsOthers(ctx, u); others {
+		// Keys that may be new with every request show nothing.
+		if others, err = p.bringsOthers(ctx, u); others || err != nil {
 			break
 		}
 		return fmt.Sprintf("{%s: %s}", kind, quoteBrackets(name)), name

@@ -9,9 +9,9 @@ import (
 	"github.com/spillway-gateway/spillway/feed/httpsource"
 )
 
-// retestPolls is for how many replies a PageWatch trusts what it found. A count, unlike
-// a time, keeps its requests a small share of any feed's.
-const retestPolls = 360
+// A PageWatch trusts what it found for retestPolls replies, and makes at most maxSearches in
+// them. Counts, unlike times, keep its requests a small share of any feed's.
+const retestPolls, maxSearches = 360, 4
 
 // A PageWatch makes a probe's search for a second page on a running feed, whose settings
 // may be written by hand, or whose source may grow. It is safe for concurrent use.
@@ -20,6 +20,7 @@ type PageWatch struct {
 
 	mu       sync.Mutex // held during a search
 	polls    int
+	searches int
 	findings map[int]error // by the number of records
 }
 
@@ -32,7 +33,7 @@ func (w *PageWatch) Check(ctx context.Context, reply *httpsource.Reply) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.polls%retestPolls == 0 {
-		w.findings = map[int]error{}
+		w.findings, w.searches = map[int]error{}, 0
 	}
 	w.polls++
 	count := countOf(reply)
@@ -45,9 +46,10 @@ func (w *PageWatch) Check(ctx context.Context, reply *httpsource.Reply) error {
 func (w *PageWatch) search(ctx context.Context, reply *httpsource.Reply) error {
 	p := newProber(w.source, Options{Timeout: time.Minute})
 	p.Reply, p.doc = reply, &httpsource.Document{Root: reply.Envelope}
-	if !p.looksFull() {
+	if w.searches == maxSearches || !p.looksFull() {
 		return nil
 	}
+	w.searches++
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
