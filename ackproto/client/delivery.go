@@ -271,8 +271,7 @@ func (d *delivery) checkStale() error {
 func (d *delivery) askForView() {
 	if request := d.views.wanted(); d.policy != "" && request != nil && request != d.askedView {
 		d.askedView = request
-		// The JSON library would leave out the view {} as empty. A topic's name needs no escapes.
-		d.socket.write(fmt.Appendf(nil, `{"op":"view","topic":"%s","view":%s,"id":%s}`, d.topic, request.view, request.id))
+		d.socket.send(ackproto.ClientMessage{Op: ackproto.OpView, Topic: d.topic, ID: request.id, View: request.view})
 	}
 }
 
