@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"strings"
 )
 
 // A scanner checks JSON that is in memory against RFC 8259, and finds its values
@@ -209,11 +210,13 @@ func skipPlain(text []byte, i int) int {
 // escape that is all of them, so that its string never ends.
 func escapeSize(rest []byte) int {
 	switch {
-	case len(rest) > 0 && bytes.IndexByte([]byte(`"\/bfnrt`), rest[0]) >= 0:
-		return 1
-	case len(rest) > 4 && rest[0] == 'u' && len(bytes.TrimLeft(rest[1:5], "0123456789abcdefABCDEF")) == 0:
+	case len(rest) > 4 && rest[0] == 'u' && isHex(rest[1]) && isHex(rest[2]) && isHex(rest[3]) && isHex(rest[4]):
 		return 5
+	case len(rest) > 0 && strings.IndexByte(`"\/bfnrt`, rest[0]) >= 0:
+		return 1
 	default:
 		return len(rest)
 	}
 }
+
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'f' || 'A' <= c && c <= 'F' }
