@@ -117,10 +117,23 @@ func (e *embedded) writeFault() error {
 	if e == nil {
 		return nil
 	}
-	if status := e.server.Healthz(nil); status.Error != "" {
-		return fmt.Errorf("%s: free disk space or mend the disk, and restart the gateway", status.Error)
+	if fault := e.fault(); fault != "" {
+		return fmt.Errorf("%s: free disk space or mend the disk, and restart the gateway", fault)
 	}
 	return nil
+}
+
+// fault returns what is wrong with the data of a server that has started, if anything.
+// NATS first allows itself a millisecond to see that it has, which a busy machine can miss.
+func (e *embedded) fault() string {
+	for {
+		faults := e.server.Healthz(&server.HealthzOptions{Details: true}).Errors
+		if len(faults) == 0 {
+			return ""
+		} else if faults[0].Type != server.HealthzErrorConn {
+			return faults[0].Error
+		}
+	}
 }
 
 func (e *embedded) start(why purpose, logger *slog.Logger) (err error) {
@@ -158,8 +171,8 @@ func (e *embedded) start(why purpose, logger *slog.Logger) (err error) {
 		return errors.New("the embedded NATS server did not start")
 	}
 	// A stream that failed to load must not be taken for one that is missing.
-	if status := e.server.Healthz(nil); status.Error != "" {
-		return fmt.Errorf("its data could not be loaded (%s): restore a backup", status.Error)
+	if fault := e.fault(); fault != "" {
+		return fmt.Errorf("its data could not be loaded (%s): restore a backup", fault)
 	}
 	return nil
 }

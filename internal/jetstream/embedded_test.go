@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/spillway-gateway/spillway/ackproto"
@@ -96,4 +98,21 @@ func TestRulesThatWouldHideStoredEventsAreRefused(t *testing.T) {
 	if again.head.Seq != 0 || again.head.Epoch == w.head.Epoch {
 		t.Errorf("a discarded topic came back at %+v", again.head)
 	}
+}
+
+// NATS gives its own health check a millisecond, which a busy machine can miss.
+func TestABusyMachineIsNoWriteFault(t *testing.T) {
+	server := openStore(t, Config{DataDir: t.TempDir()}, durableLog).embedded
+	var checks sync.WaitGroup
+	for range 8 * runtime.GOMAXPROCS(0) {
+		checks.Go(func() {
+			for range 2000 {
+				if err := server.writeFault(); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	checks.Wait()
 }
