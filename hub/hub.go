@@ -41,7 +41,8 @@ func (noObserver) AckLatency(string, time.Duration)    {}
 func (noObserver) PublisherWait(string, time.Duration) {}
 func (noObserver) CaughtUp(string, time.Duration)      {}
 
-// A Hub holds topics and their readers. Its methods may overlap.
+// A Hub holds topics and their readers. Its methods may overlap, but for two
+// calls of Reload.
 type Hub struct {
 	limits   Limits
 	store    Store

@@ -18,7 +18,7 @@ type request struct {
 	idempotency Idempotency
 	pipeline    *Pipeline
 	ticket      uint64  // its place in the pipeline
-	outcome     Outcome // of one that is answered at once
+	outcome     Outcome // of one that is answered without the writer's goroutine
 
 	// For the gateway's own requests. revise gives the events to write in place of
 	// these, once all earlier requests have been applied.

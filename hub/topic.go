@@ -97,8 +97,8 @@ func (t *topic) release() {
 	t.touch(t.hub.now())
 }
 
-// add puts events after the head, in the log and the state, and sets readers and
-// upkeep going on them. Only those from a Store have a TS already.
+// add puts events after the head, in the log and the state, and announces them.
+// Only those from a Store have a TS already.
 func (t *topic) add(events []ackproto.Event, source string, at moment) {
 	log, logged := &t.history.log, t.rule.policy.wantsLog(t)
 	for i, event := range events {
@@ -113,11 +113,16 @@ func (t *topic) add(events []ackproto.Event, source string, at moment) {
 			t.state.put(&event, encoded, source, at.when(event.TS))
 		}
 	}
-	t.account.published.Add(uint64(len(events)))
-	t.rate.add(len(events), at.now)
+	t.announce(len(events), at.now)
+}
+
+// announce sets readers and upkeep going on what has changed in the log.
+func (t *topic) announce(count int, now time.Duration) {
+	t.account.published.Add(uint64(count))
+	t.rate.add(count, now)
 	t.readers.scheduleLogReaders()
 	t.history.trim()
-	t.upkeep.wakeForEvents(at.now)
+	t.upkeep.wakeForEvents(now)
 }
 
 // sliceEvents is how many events are added under one hold of the mutex. A
@@ -184,7 +189,7 @@ func (t *topic) restart(head ackproto.Position, keys *keyed.State) {
 	}
 	t.readers.restart()
 	t.gate.forgetRoom()
-	t.add(nil, "", t.hub.moment())
+	t.announce(0, t.hub.now())
 	t.upkeep.wakeBy(t.hub.now())
 }
 

@@ -37,7 +37,8 @@ func (p *prober) findClock(ctx context.Context, list collection) error {
 	if !p.Reply.Time.IsZero() || p.timeless {
 		return nil
 	}
-	fresh, old, local := sortStamps(p.stamps(list, nil, p.doc.Root))
+	records, _ := record.ParsePath(p.Source.Records)
+	fresh, old, local := sortStamps(p.stamps(list, records, nil, p.doc.Root))
 	if !p.Source.Single && slices.ContainsFunc(sample(list.records), hasRecentTime) {
 		old = nil // the data is newer, so they are the times of something else
 	}
@@ -67,9 +68,8 @@ func (p *prober) findClock(ctx context.Context, list collection) error {
 	return nil
 }
 
-// stamps lists those within v, which is at a path.
-func (p *prober) stamps(list collection, at record.Path, v record.Value) (found []stamp) {
-	records, _ := record.ParsePath(p.Source.Records)
+// stamps lists those within v, which is at a path. records is the path of the list.
+func (p *prober) stamps(list collection, records, at record.Path, v record.Value) (found []stamp) {
 	if t, isTime := v.Moment(); isTime {
 		return []stamp{{at, v, t}}
 	}
@@ -81,7 +81,7 @@ func (p *prober) stamps(list collection, at record.Path, v record.Value) (found 
 		_, isRecord := p.Reply.Find(name)
 		holdsRecords := member.IsContainer() && slices.Equal(at.Child(httpsource.AnyMember), records[:min(len(at)+1, len(records))])
 		if name != "" && !holdsRecords && (!amongRecords || !isRecord && len(p.Source.KeyPaths()) == 0) {
-			found = append(found, p.stamps(list, at.Child(name), member)...)
+			found = append(found, p.stamps(list, records, at.Child(name), member)...)
 		}
 	}
 	return found

@@ -84,13 +84,13 @@ func (p *Parser) set(name []byte, value jsontext.Value) {
 	case "op":
 		m.Op = p.op(value)
 	case "topic":
-		m.Topic = p.string("topic", value)
+		m.Topic = p.unquoted("topic", value)
 	case "token":
-		m.Token = p.string("token", value)
+		m.Token = p.unquoted("token", value)
 	case "consumer":
-		m.Consumer = p.string("consumer", value)
+		m.Consumer = p.unquoted("consumer", value)
 	case "idempotency_key":
-		m.IdempotencyKey = p.string("idempotency_key", value)
+		m.IdempotencyKey = p.unquoted("idempotency_key", value)
 	case "seq":
 		m.Seq = p.number("seq", value)
 	case "id":
@@ -122,7 +122,7 @@ func (p *Parser) setSince(name []byte, value jsontext.Value) {
 	}
 	switch string(name) {
 	case "epoch":
-		p.message.Since.Epoch = p.string("since.epoch", value)
+		p.message.Since.Epoch = p.unquoted("since.epoch", value)
 	case "seq":
 		p.message.Since.Seq = p.number("since.seq", value)
 	}
@@ -165,11 +165,11 @@ func (p *Parser) op(value jsontext.Value) ackproto.Op {
 	case `"` + ackproto.OpAck + `"`:
 		return ackproto.OpAck
 	default:
-		return ackproto.Op(p.string("op", value))
+		return ackproto.Op(p.unquoted("op", value))
 	}
 }
 
-func (p *Parser) string(name string, value jsontext.Value) string {
+func (p *Parser) unquoted(name string, value jsontext.Value) string {
 	if !p.require(value.Kind() == '"', name, "a string") {
 		return ""
 	}
